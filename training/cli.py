@@ -32,6 +32,15 @@ by_gradient = options.combine(
     click.option("--mixed-precision/--float32", default=True, help="Where bfloat16 is native."),
     click.option("--resume", is_flag=True, help="Go on with the run in --out."),
 )
+small_crop = click.option(
+    "--crop", "crop_px", type=click.IntRange(16), default=32, help="An input's side, in pixels."
+)
+
+
+def _whole_strides(_context: click.Context, _option: click.Parameter, side_px: int) -> int:
+    if side_px % 32:
+        raise click.BadParameter(f"{side_px} is not a multiple of 32.")
+    return side_px
 
 
 @click.group()
@@ -47,12 +56,22 @@ def train() -> None:
 @click.option("--se/--no-se", default=True)
 @click.option("--activation", type=click.Choice(("relu", "leaky")), default="relu")
 @click.option("--box-loss", type=click.Choice(BOX_LOSS_NAMES), default="siou")
-def uav_det(data: tuple[Path, ...], val: Path | None, box_loss: str, **run: Any) -> None:
+@click.option(
+    "--crop",
+    "crop_px",
+    type=click.IntRange(64),
+    default=320,
+    callback=_whole_strides,
+    help="The side of a sample, in pixels.",
+)
+def uav_det(
+    data: tuple[Path, ...], val: Path | None, box_loss: str, crop_px: int, **run: Any
+) -> None:
     """The detector, on VisDrone, YOLO or COCO labels."""
     from training.tasks.detection import DetectionTask
 
     settings = {name: run.pop(name) for name in ("pconv", "stride4_head", "se", "activation")}
-    _run(lambda: DetectionTask(data, val, settings, box_loss), "uav-det", **run)
+    _run(lambda: DetectionTask(data, val, settings, box_loss, crop_px), "uav-det", **run)
 
 
 @train.command()
@@ -67,22 +86,30 @@ def ldanet(data: tuple[Path, ...], val: Path | None, **run: Any) -> None:
 @train.command()
 @by_gradient
 @click.option("--scale", type=click.IntRange(2, 4), default=2)
-def lmafn(data: tuple[Path, ...], val: Path | None, scale: int, **run: Any) -> None:
+@small_crop
+def lmafn(data: tuple[Path, ...], val: Path | None, scale: int, crop_px: int, **run: Any) -> None:
     """The light super-resolver, on clear images."""
     from training.tasks.upscaling import UpscalingTask
 
-    _run(lambda: UpscalingTask("lmafn", {"scale": scale}, data, val), f"lmafn-x{scale}", **run)
+    _run(
+        lambda: UpscalingTask("lmafn", {"scale": scale}, data, val, crop_px),
+        f"lmafn-x{scale}",
+        **run,
+    )
 
 
 @train.command()
 @by_gradient
 @click.option("--adversarial", is_flag=True, help="The second stage; give the first's --weights.")
-def srgan(data: tuple[Path, ...], val: Path | None, adversarial: bool, **run: Any) -> None:
+@small_crop
+def srgan(
+    data: tuple[Path, ...], val: Path | None, adversarial: bool, crop_px: int, **run: Any
+) -> None:
     """The perceptual x4 super-resolver, on clear images."""
     from training.tasks.upscaling import AdversarialTask, UpscalingTask
 
     kind = AdversarialTask if adversarial else UpscalingTask
-    _run(lambda: kind("srgan", {}, data, val), "srgan-x4", **run)
+    _run(lambda: kind("srgan", {}, data, val, crop_px), "srgan-x4", **run)
 
 
 @train.command()

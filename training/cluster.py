@@ -22,12 +22,12 @@ class Cluster:
             self.has_bfloat16 = torch.cpu._is_avx512_bf16_supported()
         if distributed.is_torchelastic_launched():
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
-        self._shared = distributed.is_initialized()
-        self.rank = distributed.get_rank() if self._shared else 0
+        self.is_shared = distributed.is_initialized()
+        self.rank = distributed.get_rank() if self.is_shared else 0
         self.is_leader = self.rank == 0
 
     def average_gradients(self, module: nn.Module) -> None:
-        if self._shared:
+        if self.is_shared:
             gradients = [p.grad for p in module.parameters() if p.grad is not None]
             flat = torch.cat([gradient.flatten() for gradient in gradients])
             distributed.all_reduce(flat)
@@ -38,12 +38,12 @@ class Cluster:
 
     def leaders(self, value: float) -> float:
         """The leader's `value`, so that all processes keep one clock and stop together."""
-        if not self._shared:
+        if not self.is_shared:
             return value
         shared = torch.tensor(value, device=self.device)
         distributed.broadcast(shared, 0)
         return float(shared)
 
     def close(self) -> None:
-        if self._shared:
+        if self.is_shared:
             distributed.destroy_process_group()

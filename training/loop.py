@@ -3,6 +3,7 @@
 import copy
 import itertools
 import os
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -10,16 +11,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from edge.errors import InputError
+from edge.errors import InputError, ModelError
 from training.checkpoint import Checkpoint, load_checkpoint
 from training.cluster import Cluster
 from training.history import write_history
 from training.optimiser import Optimiser
+from training.replay import Replayed, Step
 from training.tasks.base import Batch, Task
 
 LAST, BEST = "last.safetensors", "best.safetensors"
@@ -53,6 +56,14 @@ class Batches(Dataset[Batch]):
         return self._task.batch(np.random.default_rng([*self._seed, step]), self._size)
 
 
+def _start_worker(_index: int) -> None:
+    cv2.setNumThreads(0)  # There is a worker for each core already.
+
+
+def _floats(module: nn.Module) -> list[Tensor]:
+    return [value for value in module.state_dict().values() if value.is_floating_point()]
+
+
 class Trainer:
     """Trains a task into `plan.out`. The same plan gives the same weights, killed or not."""
 
@@ -66,6 +77,8 @@ class Trainer:
         self._step, self._elapsed_s = 0, 0.0
         self._history: list[dict[str, float]] = []
         self._best: float | None = None
+        replayable = cluster.device.type == "cuda" and not cluster.is_shared
+        self._descend: Step = Replayed(self._one_step) if replayable else self._one_step
 
     def resume(self) -> None:
         last = load_checkpoint(self._plan.out / LAST)
@@ -82,7 +95,8 @@ class Trainer:
         self._history, self._best = last.notes["history"], last.notes["best"]
         self._plan = replace(self._plan, licence=self._plan.licence or last.notes["licence"])
 
-    def run(self, report: Callable[[dict[str, float]], None]) -> None:
+    def run(self, report: Callable[[dict[str, float]], None], stop: threading.Event) -> bool:
+        """False if `stop` cut the run short."""
         totals: dict[str, list[float]] = defaultdict(list)
         clock_s = saved_s = time.monotonic()
         batches = self._batches()
@@ -94,11 +108,15 @@ class Trainer:
             due = self._step % self._plan.validate_every == 0 or self._progress() >= 1
             if self._cluster.is_leader and due:
                 report(self._validate({name: float(np.mean(v)) for name, v in totals.items()}))
-            if self._cluster.is_leader and (due or clock_s - saved_s > SAVE_EVERY_S):
+            stopped = self._cluster.leaders(float(stop.is_set()))
+            if self._cluster.is_leader and (due or stopped or clock_s - saved_s > SAVE_EVERY_S):
                 self._save_last()
                 saved_s = clock_s
             if due:
                 totals.clear()
+            if stopped:
+                break
+        return self._progress() >= 1
 
     def _progress(self) -> float:
         by_steps = self._step / self._plan.steps if self._plan.steps else 0
@@ -108,35 +126,50 @@ class Trainer:
         size = self._plan.batch_size or self._task.batch_size
         batches = Batches(self._task, size, (self._plan.seed, self._cluster.rank))
         # On a CPU, workers would only take cores from the network.
-        workers = min(16, os.cpu_count() or 1) if self._cluster.device.type == "cuda" else 0
-        steps = itertools.count(self._step)
-        for batch in DataLoader(batches, None, sampler=steps, num_workers=workers):
-            yield tuple(tensor.to(self._cluster.device) for tensor in batch)
+        on_gpu = self._cluster.device.type == "cuda"
+        yield from DataLoader(
+            batches,
+            None,
+            sampler=itertools.count(self._step),
+            num_workers=min(16, os.cpu_count() or 1) if on_gpu else 0,
+            pin_memory=on_gpu,
+            worker_init_fn=_start_worker,
+        )
 
     def _learn(self, batch: Batch) -> dict[str, float]:
         rate = self._plan.learning_rate or self._task.learning_rate
         rate *= min((self._step + 1) / WARM_UP_STEPS, 1, (1 - self._progress()) / DECAY_SHARE)
+        self._step += 1
+        share = 1 / min(AVERAGED_STEPS, 1 + self._step / 20)
+        inputs = (torch.tensor([rate, share]), *batch)
+        terms = self._descend(*(x.to(self._cluster.device, non_blocking=True) for x in inputs))
+        values = torch.stack(list(terms.values())).tolist()
+        if not np.isfinite(values).all():
+            raise ModelError(
+                f"Training diverged at step {self._step}. "
+                "Resume with a lower --learning-rate, or with --float32."
+            )
+        return dict(zip(terms, values, strict=True))
+
+    def _one_step(self, schedule: Tensor, *batch: Tensor) -> dict[str, Tensor]:
+        """All of a step that happens on the device. `schedule` is a rate and an averaging share."""
+        rate, share = schedule
         mixed = self._plan.mixed_precision and self._cluster.has_bfloat16
         terms: dict[str, Tensor] = {}
         for name, learner in self._task.learners.items():
-            with torch.autocast(self._cluster.device.type, torch.bfloat16, enabled=mixed):
+            with torch.autocast(self._cluster.device.type, torch.bfloat16, mixed):
                 losses = learner.losses(batch)
             torch.stack(list(losses.values())).sum().backward(
                 inputs=list(learner.module.parameters())
             )
             self._cluster.average_gradients(learner.module)
-            self._optimisers[name].step(rate)
-            terms |= losses
-        self._step += 1
-        self._update_average()
-        return {f"{name}_loss": float(value.detach()) for name, value in terms.items()}
-
-    def _update_average(self) -> None:
-        share = 1 / min(AVERAGED_STEPS, 1 + self._step / 20)
-        current = self._task.network.state_dict()
-        for name, average in self._averaged.state_dict().items():
-            if average.is_floating_point():
-                average.lerp_(current[name], share)
+            terms[f"{name}_gradient"] = self._optimisers[name].step(rate)
+            terms |= {f"{term}_loss": value.detach() for term, value in losses.items()}
+        averages, current = _floats(self._averaged), _floats(self._task.network)
+        gaps = torch._foreach_sub(current, averages)
+        torch._foreach_mul_(gaps, share)
+        torch._foreach_add_(averages, gaps)
+        return terms
 
     def _validate(self, losses: dict[str, float]) -> dict[str, float]:
         with torch.no_grad():

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from training.muon import Muon
+
 MIN_MUON_SIDE = 8
 MAX_GRADIENT_NORM = 20.0
 
@@ -12,7 +14,7 @@ class Optimiser:
 
     def __init__(self, module: nn.Module, weight_decay: float) -> None:
         self._module = module
-        # torch's Muon takes only matrices, so it gets views that share the filters' memory.
+        # Muon takes only matrices, so it gets views that share the filters' memory.
         self._matrices = {
             parameter: _as_matrix(parameter.detach())
             for parameter in module.parameters()
@@ -20,17 +22,15 @@ class Optimiser:
         }
         others = [parameter for parameter in module.parameters() if parameter not in self._matrices]
         self._optimisers: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(
-                self._matrices.values(), weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"
+            Muon(self._matrices.values(), weight_decay),
+            torch.optim.AdamW(
+                others, betas=(0.9, 0.99), weight_decay=0, fused=True, capturable=others[0].is_cuda
             ),
-            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
         ]
 
-    def step(self, learning_rate: float) -> None:
-        """Apply the gradients, then clear them."""
-        nn.utils.clip_grad_norm_(
-            self._module.parameters(), MAX_GRADIENT_NORM, error_if_nonfinite=True
-        )
+    def step(self, learning_rate: Tensor) -> Tensor:
+        """Apply the gradients, then clear them. Returns their norm."""
+        norm = nn.utils.clip_grad_norm_(self._module.parameters(), MAX_GRADIENT_NORM)
         for parameter, matrix in self._matrices.items():
             if parameter.grad is not None:
                 matrix.grad = _as_matrix(parameter.grad)
@@ -38,6 +38,7 @@ class Optimiser:
             optimiser.param_groups[0]["lr"] = learning_rate
             optimiser.step()
         self._module.zero_grad()
+        return norm
 
     def state_dict(self) -> dict[str, Tensor]:
         return {

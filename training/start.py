@@ -16,6 +16,7 @@ from training.checkpoint import load_checkpoint, load_matching
 from training.cluster import Cluster
 from training.history import write_history
 from training.loop import BEST, LAST, Plan, Trainer
+from training.stopping import stop_requests
 from training.tasks.base import Task
 
 log = logging.getLogger(__name__)
@@ -46,13 +47,19 @@ def train(
             )
         plan = replace(plan, licence=plan.licence or start.notes.get("licence"))
     plan.out.mkdir(parents=True, exist_ok=True)
-    with closing(Cluster(device)) as cluster:
+    with closing(Cluster(device)) as cluster, stop_requests() as stop:
         trainer = Trainer(task, plan, cluster)
         if resume:
             trainer.resume()
-        trainer.run(lambda row: log.info("  ".join(f"{k} {v:.5g}" for k, v in row.items())))
+        if not trainer.run(_log_row, stop):
+            log.info("Stopped and saved. Add --resume to go on.")
+            raise KeyboardInterrupt
         if cluster.is_leader:
             log.info("The best weights are in %s.", plan.out / BEST)
+
+
+def _log_row(row: dict[str, float]) -> None:
+    log.info("  ".join(f"{name} {value:.5g}" for name, value in row.items()))
 
 
 def train_perceptron(

@@ -20,8 +20,11 @@ def haze(
     image: np.ndarray, transmission: float | np.ndarray, airlight_bgr: float | np.ndarray
 ) -> np.ndarray:
     """The scattering model, I = J t + A (1 - t), with one transmission or one for each pixel."""
-    clear_share = np.asarray(transmission, np.float32)[..., None]
     airlight = np.asarray(airlight_bgr, np.float32)
+    if np.ndim(transmission) == 0:
+        levels = np.arange(256)[:, None] - np.broadcast_to(airlight, 3)
+        return cv2.LUT(image, to_uint8(levels * transmission + airlight)[None])
+    clear_share = np.asarray(transmission, np.float32)[..., None]
     return to_uint8((image - airlight) * clear_share + airlight)
 
 
@@ -62,7 +65,10 @@ def random_blur(image: np.ndarray, rng: np.random.Generator, sigma_px: float) ->
 
 
 def noise(image: np.ndarray, rng: np.random.Generator, sigma_levels: float) -> np.ndarray:
-    return to_uint8(image + rng.standard_normal(image.shape, np.float32) * np.float32(sigma_levels))
+    cv2.setRNGSeed(int(rng.integers(2**31)))  # OpenCV's generator is several times quicker.
+    grain = np.empty(image.shape, np.int16)
+    cv2.randn(grain.reshape(-1), 0, sigma_levels)  # type: ignore[call-overload]
+    return cv2.add(image, grain, dtype=cv2.CV_8U)
 
 
 def jpeg(image: np.ndarray, quality: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 import csv
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -128,3 +129,22 @@ def test_the_perceptron_learns_to_deblur(here, labelled, small_frames, monkeypat
     blurred = spoil_as_in_papers(sharp, 1)
     restored = to_image(network(input_for(network, blurred))[0])
     assert psnr_db(restored, sharp) > psnr_db(blurred, sharp) + 1.5
+
+
+def test_sigterm_saves_the_step_that_it_interrupts(here, labelled, monkeypatch):
+    learn = loop.Trainer._learn
+
+    def interrupted(trainer, batch):
+        if trainer._step == 1:
+            signal.raise_signal(signal.SIGTERM)
+        return learn(trainer, batch)
+
+    monkeypatch.setattr(loop.Trainer, "_learn", interrupted)
+    assert train("deblurnet", labelled, "run", "--steps", 9).exit_code != 0
+    assert load_checkpoint(here / "run/last.safetensors").notes["steps"] == 2
+
+
+def test_a_diverged_run_is_not_saved(here, labelled):
+    result = train("lmafn", labelled, "run", "--steps", 9, "--learning-rate", 1e30)
+    assert_refused(result, "diverged")
+    assert not list((here / "run").iterdir())

@@ -1,6 +1,7 @@
 """Which anchors answer for which object, and what they pay for being wrong."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -19,11 +20,18 @@ FULL_MARKS_IOU = 0.85
 
 
 class Matches(NamedTuple):
-    """One row for each anchor that answers for an object."""
+    """One row for each object, anchor and near cell. No shape depends on where the objects are."""
 
     objects: Tensor
     anchors: Tensor
     cells_xy: Tensor
+    answering: Tensor
+
+
+@cache
+def _constant(values: tuple, device: torch.device) -> Tensor:
+    """Uploaded once, since a CUDA graph cannot."""
+    return torch.tensor(values, device=device)
 
 
 def fitting_anchors(xyxy: Tensor, anchors_wh_px: Tensor) -> Tensor:
@@ -35,14 +43,15 @@ def fitting_anchors(xyxy: Tensor, anchors_wh_px: Tensor) -> Tensor:
 
 def match(xyxy: Tensor, fitting: Tensor, stride: int, grid_wh: Sequence[int]) -> Matches:
     """The fitting anchors of an object's own cell and of its two nearest neighbours."""
-    objects, anchors = fitting.nonzero().unbind(1)
+    counts = (torch.arange(count, device=xyxy.device) for count in (*fitting.shape, 3))
+    objects, anchors, sides = (x.flatten() for x in torch.meshgrid(*counts, indexing="ij"))
     centres = (xyxy[objects, :2] + xyxy[objects, 2:]) / (2 * stride)
     own = centres.floor()
-    towards = torch.where(centres - own < 0.5, -1, 1)
-    steps = torch.tensor([[0, 0], [1, 0], [0, 1]], device=xyxy.device)[:, None]
-    cells_xy = (own.long() + steps * towards).reshape(-1, 2)
-    inside = ((cells_xy >= 0) & (cells_xy < cells_xy.new_tensor(grid_wh))).all(1)
-    return Matches(objects.repeat(3)[inside], anchors.repeat(3)[inside], cells_xy[inside])
+    towards = 2 * (centres - own >= 0.5) - 1
+    cells_xy = own.long() + _constant(((0, 0), (1, 0), (0, 1)), xyxy.device)[sides] * towards
+    inside_xy = cells_xy.clamp(min=0).minimum(_constant(tuple(grid_wh), xyxy.device) - 1)
+    answering = fitting[objects, anchors] & (cells_xy == inside_xy).all(1)
+    return Matches(objects, anchors, inside_xy, answering)
 
 
 def detection_loss(
@@ -52,12 +61,14 @@ def detection_loss(
     ignored: Tensor,
     box_loss: Callable[[Overlap], Tensor],
 ) -> dict[str, Tensor]:
-    """`objects` has rows of image, class and corners; `ignored` marks pixels with no verdict."""
-    anchors_wh_px = objects.new_tensor([ANCHORS_WH_PX[stride] for stride in strides])
-    xyxy = objects[:, 2:]
-    fitting = fitting_anchors(xyxy, anchors_wh_px.flatten(0, 1)).split(ANCHORS_PER_CELL, 1)
-    box = kind = presence = objects.new_zeros(())
-    matched = 0
+    """`objects` has rows of image, class and corners; those of a negative class only fill it up.
+
+    `ignored` marks pixels with no verdict.
+    """
+    anchors_wh_px = _constant(tuple(ANCHORS_WH_PX[stride] for stride in strides), objects.device)
+    xyxy, real = objects[:, 2:], objects[:, 1:2] >= 0
+    fitting = (fitting_anchors(xyxy, anchors_wh_px.flatten(0, 1)) & real).split(ANCHORS_PER_CELL, 1)
+    box = kind = presence = matched = objects.new_zeros(())
     for level, (raw, stride) in enumerate(zip(predictions, strides, strict=True)):
         _, rows, columns, _, width = raw.shape
         found = match(xyxy, fitting[level], stride, (columns, rows))
@@ -70,13 +81,14 @@ def detection_loss(
         overlap = Overlap.of(boxes, xyxy[found.objects])
 
         # In a crowd, an anchor keeps the object that it already covers best.
-        iou = overlap.iou.detach()
+        iou = overlap.iou.detach() * found.answering
         logits = raw[..., 4].float().flatten()
         best = torch.zeros_like(logits).scatter_reduce_(0, slot, iou, "amax")
-        kept = iou == best[slot]
-        box = box + box_loss(overlap)[kept].sum()
-        kind = kind + F.cross_entropy(picked[kept, 5:], class_ids[kept], reduction="sum")
-        matched += int(kept.sum())
+        kept = found.answering & (iou == best[slot])
+        wrong_class = F.cross_entropy(picked[:, 5:], class_ids.clamp(min=0), reduction="none")
+        box = box + (box_loss(overlap) * kept).sum()
+        kind = kind + (wrong_class * kept).sum()
+        matched = matched + kept.sum()
 
         centres = ignored[:, stride // 2 :: stride, stride // 2 :: stride, None]
         judged = ~centres.expand(-1, -1, -1, ANCHORS_PER_CELL).flatten() | (best > 0)
@@ -85,7 +97,7 @@ def detection_loss(
             logits, target, judged.float(), reduction="sum"
         )
     # The floor keeps a batch of nearly empty crops from making a huge step.
-    count = max(matched, 10 * len(ignored))
+    count = matched.clamp(min=10 * len(ignored))
     return {
         "box": BOX_WEIGHT * box / count,
         "class": CLASS_WEIGHT * kind / count,

@@ -26,8 +26,6 @@ from training.networks.uav_det import UavDet, decode
 from training.tasks.base import Batch, Task
 from training.tasks.scenes import SceneSampler
 
-CROP_PX = 320
-
 
 class DetectionTask(Task):
     network: UavDet
@@ -35,7 +33,12 @@ class DetectionTask(Task):
     weight_decay = 0.08
 
     def __init__(
-        self, data: Sequence[Path], val: Path | None, settings: dict[str, Any], box_loss: str
+        self,
+        data: Sequence[Path],
+        val: Path | None,
+        settings: dict[str, Any],
+        box_loss: str,
+        crop_px: int,
     ) -> None:
         images, names = _load_sets(data)
         if val:
@@ -48,12 +51,12 @@ class DetectionTask(Task):
             if not any((image.class_ids != IGNORED).any() for image in part):
                 raise InputError(f"No {role} image has a labelled object. Check --data and --val.")
         super().__init__("uav-det", {**settings, "classes": list(names)})
-        self._sampler = SceneSampler(images, CROP_PX)
+        self._sampler = SceneSampler(images, crop_px)
         self._box_loss = BOX_LOSSES[box_loss]
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
         images, rows = [], []
-        ignored = np.zeros((size, CROP_PX, CROP_PX), bool)
+        ignored = np.zeros((size, *[self._sampler.crop_px] * 2), bool)
         for index in range(size):
             image, objects = self._sampler.sample(rng)
             vague = objects[:, 0] == IGNORED
@@ -61,7 +64,7 @@ class DetectionTask(Task):
                 ignored[index, top:bottom, left:right] = True
             images.append(image)
             rows.append(np.insert(objects[~vague], 0, index, axis=1))
-        return stack(images), torch.from_numpy(np.vstack(rows)), torch.from_numpy(ignored)
+        return stack(images), torch.from_numpy(_filled(np.vstack(rows))), torch.from_numpy(ignored)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         images, objects, ignored = batch
@@ -84,6 +87,13 @@ class DetectionTask(Task):
             scorer.add(labels, fit.frame_wh, found[:EVAL_MAX_DETECTIONS])
         result = scorer.scores(Settings.conf)
         return {"map50": result.map50, "map50_95": result.map50_95, "f1": result.f1}
+
+
+def _filled(rows: np.ndarray) -> np.ndarray:
+    """With void rows up to a power of two, so that a few CUDA graphs serve every batch."""
+    filled = np.resize(rows, (1 << len(rows).bit_length(), rows.shape[1]))
+    filled[len(rows) :, 1] = -1
+    return filled
 
 
 def _load_sets(

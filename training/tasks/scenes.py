@@ -14,13 +14,14 @@ LONG_SIDES_PX = ((400, 560), (560, 860), (860, 1300), (1300, 1920))
 LONG_SIDE_SHARES = (0.08, 0.57, 0.3, 0.05)
 MIN_SIDE_PX = 1.5
 MIN_VISIBLE_SHARE = 0.4
+MAX_BANK_DEG = 12
 
 
 class SceneSampler:
     """Crops are centred near objects, and near rare classes more often than chance would have."""
 
     def __init__(self, images: Sequence[LabelledImage], crop_px: int) -> None:
-        self._images, self._crop_px = images, crop_px
+        self._images, self.crop_px = images, crop_px
         self._store = ImageStore([image.path for image in images])
         self._objects = [
             (index, row)
@@ -29,12 +30,20 @@ class SceneSampler:
         ]
         class_ids = np.array([images[index].class_ids[row] for index, row in self._objects])
         crowding = np.array([len(images[index].class_ids) for index, _ in self._objects])
-        weights = np.bincount(class_ids)[class_ids] ** -0.7 * crowding**-0.3
+        weights = np.bincount(class_ids)[class_ids] ** -0.5 * crowding**-0.3
         self._cumulative = np.cumsum(weights / weights.sum())
 
     def sample(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """A BGR crop, and rows of class and corners."""
-        side = self._crop_px
+        image, objects = self._scene(rng)
+        if rng.random() < 0.1:  # A double exposure, which no network can have learnt by heart.
+            other, more = self._scene(rng)
+            share = rng.uniform(0.4, 0.6)
+            return cv2.addWeighted(image, share, other, 1 - share, 0), np.vstack([objects, more])
+        return _weather(image, rng), objects
+
+    def _scene(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        side = self.crop_px
         if rng.random() < 0.5:
             image, objects = self._crop(rng, (side, side))
         else:  # Two scenes side by side, so that a scene's look does not give away its classes.
@@ -46,11 +55,11 @@ class SceneSampler:
         if rng.random() < 0.5:
             image = cv2.flip(image, 1)
             objects[:, [1, 3]] = side - objects[:, [3, 1]]
-        return _weather(image, rng), objects
+        return image, objects
 
     def _crop(self, rng: np.random.Generator, crop_wh: Size) -> tuple[np.ndarray, np.ndarray]:
         index, row = self._objects[np.searchsorted(self._cumulative[:-1], rng.random())]
-        anywhere = rng.random() < 0.2
+        anywhere = rng.random() < 0.3
         labels = self._images[int(rng.integers(len(self._images))) if anywhere else index]
         image = self._store[labels.path]
         image_wh, xyxy = np.array(size_of(image)), labels.xyxy_px(size_of(image))
@@ -64,12 +73,27 @@ class SceneSampler:
 
         window = image[y : y + window_wh[1], x : x + window_wh[0]]
         # Runners shrink frames in different ways, some softer than others.
-        if rng.random() < 0.5:
+        if rng.random() < 0.25:
             window = cv2.resize(window, (width, height), interpolation=cv2.INTER_AREA)
-        crop = np.full((crop_wh[1], crop_wh[0], 3), PAD_LEVEL, np.uint8)
-        crop[:height, :width] = _recolour(resize(window, (width, height)), rng)
+        window = _recolour(resize(window, (width, height)), rng)
         moved = (xyxy - (x, y, x, y)) * np.tile((width, height) / window_wh, 2)
-        return crop, _visible(moved, labels.class_ids, (width, height))
+        objects = _visible(moved, labels.class_ids, (width, height))
+        if rng.random() < 0.35:
+            window, moved = _banked(window, objects[:, 1:], rng.uniform(-1, 1) * MAX_BANK_DEG)
+            objects = _visible(moved, objects[:, 0], (width, height))
+        crop = np.full((crop_wh[1], crop_wh[0], 3), PAD_LEVEL, np.uint8)
+        crop[:height, :width] = window
+        return crop, objects
+
+
+def _banked(image: np.ndarray, xyxy: np.ndarray, angle_deg: float) -> tuple[np.ndarray, np.ndarray]:
+    """Turned about its middle. A box turns as the ellipse within it: its corners are empty."""
+    width, height = size_of(image)
+    turn = cv2.getRotationMatrix2D((width / 2 - 0.5, height / 2 - 0.5), angle_deg, 1)
+    centres = ((xyxy[:, :2] + xyxy[:, 2:]) / 2 - 0.5) @ turn[:, :2].T + turn[:, 2] + 0.5
+    halves = np.sqrt(np.square(xyxy[:, 2:] - xyxy[:, :2]) @ np.square(turn[:, :2].T)) / 2
+    turned = cv2.warpAffine(image, turn, (width, height), borderValue=(PAD_LEVEL,) * 3)
+    return turned, np.hstack([centres - halves, centres + halves])
 
 
 def _visible(xyxy: np.ndarray, class_ids: np.ndarray, size_wh: Size) -> np.ndarray:
@@ -84,9 +108,11 @@ def _visible(xyxy: np.ndarray, class_ids: np.ndarray, size_wh: Size) -> np.ndarr
 
 
 def _recolour(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    # Turning the hue repaints the vehicles, whose class does not depend on it.
+    hue_rad = rng.uniform(-np.pi, np.pi) if rng.random() < 0.12 else rng.normal(0, 0.1)
+    turn, _ = cv2.Rodrigues(np.full(3, hue_rad / 3**0.5))
     saturation = rng.uniform(0.5, 1.5)
-    image = cv2.addWeighted(image, saturation, grey, 1 - saturation, 0)
+    image = cv2.transform(image, saturation * turn + (1 - saturation) / 3)
     curve = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.uniform(-0.3, 0.3))
     gains = rng.uniform(0.7, 1.25) * rng.uniform(0.94, 1.06, 3)
     return cv2.LUT(image, degrade.to_uint8(255 * curve * gains)[None])
@@ -97,7 +123,7 @@ def _weather(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         image = degrade.random_blur(image, rng, rng.uniform(0.4, 1.3))
     if (draw := rng.random()) < 0.1:
         image = degrade.random_haze(image, rng, rng.uniform(0.25, 0.9))
-    elif draw < 0.25:
+    elif draw < 0.32:
         image = _as_if_dehazed(image, rng)
     if rng.random() < 0.08:
         image = degrade.noise(image, rng, rng.uniform(1, 6))
@@ -107,7 +133,12 @@ def _weather(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _as_if_dehazed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Dehazing brings back the contrast, and with it the camera's noise and compression."""
     transmission = rng.uniform(0.2, 0.45)
-    faint = degrade.noise(degrade.haze(image, transmission, 200), rng, rng.uniform(0.3, 1.3))
+    if rng.random() < 0.5:  # No dehazer follows uneven haze exactly.
+        field = degrade.smooth_field(rng, size_of(image), int(rng.integers(2, 4)))
+        faint = degrade.haze(image, transmission * (0.75 + 0.4 * field), 200)
+    else:
+        faint = degrade.haze(image, transmission, 200)
+    faint = degrade.noise(faint, rng, rng.uniform(0.3, 1.3))
     faint = degrade.jpeg(faint, int(rng.integers(93, 100)))
-    restored = degrade.haze(faint, rng.uniform(0.85, 1.05) / transmission, 200)
+    restored = degrade.haze(faint, rng.uniform(0.85, 1.15) / transmission, 200)
     return _recolour(restored, rng)

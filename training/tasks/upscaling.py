@@ -17,13 +17,23 @@ from training.networks.srgan import Discriminator
 from training.tasks.base import Batch, Learner
 from training.tasks.restoration import Pair, RestorationTask, random_window
 
-INPUT_PX = 32
 ADVERSARIAL_WEIGHT = 0.001
 
 
 class UpscalingTask(RestorationTask):
     max_side_px = 2048
     learning_rate = 2e-3
+
+    def __init__(
+        self,
+        network_name: str,
+        settings: dict[str, Any],
+        data: Sequence[Path],
+        val: Path | None,
+        crop_px: int,
+    ) -> None:
+        super().__init__(network_name, settings, data, val)
+        self._crop_px = crop_px
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         small, clear = map(to_network, batch)
@@ -33,14 +43,23 @@ class UpscalingTask(RestorationTask):
         self, rng: np.random.Generator, clear: np.ndarray, twin: np.ndarray | None
     ) -> Pair:
         scale = getattr(self.network, "scale", 1)
-        side_px = INPUT_PX * scale
+        side_px = self._crop_px * scale
         # Reducing a crop gives new scales, and hides the compression of large photographs.
         least = 1.6 if max(clear.shape) > 1000 else 1
-        window_px = min(round(side_px * max(least, rng.uniform(0.5, 2))), *clear.shape[:2])
-        clear = clear[random_window(rng, clear, window_px, window_px)]
-        if window_px != side_px:
-            clear = cv2.resize(clear, (side_px, side_px), interpolation=cv2.INTER_AREA)
-        clear = np.rot90(clear[:, :: rng.choice((1, -1))], int(rng.integers(4)))
+        shrink = max(least, rng.uniform(0.5, 2))
+        window_hw = np.minimum(round(side_px * shrink), clear.shape[:2])
+        clear = clear[random_window(rng, clear, *window_hw)]
+        height, width = np.clip(np.rint(window_hw / shrink), 1, side_px).astype(int).tolist()
+        clear = cv2.resize(clear, (width, height), interpolation=cv2.INTER_AREA)
+        # A small image is mirrored to size. Enlarged, it would teach that soft is right.
+        clear = cv2.copyMakeBorder(
+            clear, 0, side_px - height, 0, side_px - width, cv2.BORDER_REFLECT
+        )
+        if rng.random() < 0.3:  # Few images hold few colours.
+            clear = clear[..., rng.permutation(3)]
+        clear = np.ascontiguousarray(
+            np.rot90(clear[:, :: rng.choice((1, -1))], int(rng.integers(4)))
+        )
         small = spoil_as_in_papers(clear, scale)
         if rng.random() < 0.05:  # Real cameras are noisy and compressed; do not sharpen that.
             small = degrade.jpeg(
@@ -55,9 +74,14 @@ class AdversarialTask(UpscalingTask):
     learning_rate = 2e-4
 
     def __init__(
-        self, network_name: str, settings: dict[str, Any], data: Sequence[Path], val: Path | None
+        self,
+        network_name: str,
+        settings: dict[str, Any],
+        data: Sequence[Path],
+        val: Path | None,
+        crop_px: int,
     ) -> None:
-        super().__init__(network_name, settings, data, val)
+        super().__init__(network_name, settings, data, val, crop_px)
         self._critic = Discriminator()
         self.learners = {"critic": Learner(self._critic, self._critic_losses), **self.learners}
 
