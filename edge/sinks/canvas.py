@@ -11,6 +11,7 @@ from edge.pipeline.geometry import Fit, Size, padded_to, scaled_to
 from edge.pipeline.result import Result
 from edge.sinks.overlay import draw_bgr, draw_yuv420
 from edge.sources.base import BT709, Picture
+from edge.sources.yuv import Yuv420, yuv_planes
 
 
 class Shot(NamedTuple):
@@ -35,6 +36,10 @@ class Canvas:
         # The source's matrix is kept, so that its pixels pass unconverted. 0 stands for RGB.
         self.colorspace = first.colorspace or BT709
         self._converter = VideoReformatter()
+        width, height = self.size_wh
+        # One for all frames, since fresh memory of this size costs more than the drawing.
+        self._i420 = np.empty((height * 3 // 2, width), np.uint8)
+        self._planes = self._i420[:height], *self._i420[height:].reshape(2, height // 2, -1)
 
     def bgr(self, shot: Shot) -> np.ndarray:
         fit = Fit.to_long_side(shot.picture.size_wh, max(self._first_wh), 1).within(self.size_wh)
@@ -44,23 +49,27 @@ class Canvas:
         return fit.pad(content)
 
     def i420(self, shot: Shot) -> np.ndarray:
-        """In an array of its own."""
+        """In the canvas's own array, which the next call fills again."""
         if shot.picture.size_wh != self.size_wh:
-            return self._to_i420(self.bgr(shot))
-        planes = self._to_i420(shot.picture.as_decoded() or shot.picture.bgr())
-        if shot.detections:
-            draw_yuv420(planes, shot.detections, shot.source_wh)
-        return planes
+            self._fill(self.bgr(shot))
+        else:
+            self._fill(shot.picture.as_decoded() or shot.picture.bgr())
+            if shot.detections:
+                draw_yuv420(self._planes, shot.detections, shot.source_wh)
+        return self._i420
 
-    def _to_i420(self, picture: av.VideoFrame | np.ndarray) -> np.ndarray:
+    def _fill(self, picture: av.VideoFrame | np.ndarray) -> None:
         if isinstance(picture, np.ndarray):
             picture = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "bgr24")
-        converted = self._converter.reformat(
-            picture,
-            format="yuv420p",
-            dst_colorspace=self.colorspace,
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
-        # A copy, since the decoder still predicts other frames from this one.
-        return np.require(converted.to_ndarray(), requirements=["O", "W", "C"])
+        yuv = Yuv420.of(picture)
+        if not yuv or yuv.full_range or picture.colorspace != self.colorspace:
+            picture = self._converter.reformat(
+                picture,
+                format="yuv420p",
+                dst_colorspace=self.colorspace,
+                dst_color_range=ColorRange.MPEG,
+                threads=1,
+            )
+        # Copied, since the decoder still predicts other frames from this one.
+        for ours, theirs in zip(self._planes, yuv_planes(picture), strict=True):
+            ours[:] = theirs

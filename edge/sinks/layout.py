@@ -1,7 +1,5 @@
 """Finding room for labels, where they cover no object and no other label."""
 
-import numpy as np
-
 CELL_PX = 4
 
 
@@ -10,11 +8,12 @@ class Room:
 
     def __init__(self, size_wh: tuple[int, int], boxes_xyxy: list[list[int]]) -> None:
         self._width, self._height = size_wh
-        self._taken = np.zeros((self._height // CELL_PX + 1, self._width // CELL_PX + 1), bool)
+        # A bit for each cell, since NumPy takes longer to start than so few cells take.
+        self._rows = [0] * (self._height // CELL_PX + 1)
         for left, top, right, bottom in boxes_xyxy:
             # A label may lie inside a large box, such as a bus, but never on a small one.
             if min(right - left, bottom - top) < min(size_wh) / 4:
-                self._cells(left, top, right - left, bottom - top)[:] = True
+                self._fill(*_cells(left, top, right - left, bottom - top))
 
     def beside(self, box_xyxy: list[int], size_wh: tuple[int, int]) -> tuple[int, int] | None:
         """Take a free place that touches the box, and give its top left corner."""
@@ -36,12 +35,17 @@ class Room:
         width, height = size_wh
         for x, y in places:
             if 0 <= x <= self._width - width and 0 <= y <= self._height - height:
-                cells = self._cells(x, y, width, height)
-                if not cells.any():
-                    cells[:] = True
+                rows, columns = _cells(x, y, width, height)
+                if not any(map(columns.__and__, self._rows[rows])):
+                    self._fill(rows, columns)
                     return x, y
         return None
 
-    def _cells(self, x: int, y: int, width: int, height: int) -> np.ndarray:
-        rows = slice(max(y, 0) // CELL_PX, -(-(y + height) // CELL_PX))
-        return self._taken[rows, max(x, 0) // CELL_PX : -(-(x + width) // CELL_PX)]
+    def _fill(self, rows: slice, columns: int) -> None:
+        self._rows[rows] = [row | columns for row in self._rows[rows]]
+
+
+def _cells(x: int, y: int, width: int, height: int) -> tuple[slice, int]:
+    """The rows that an area touches, and its columns as bits."""
+    columns = (1 << -(-(x + width) // CELL_PX)) - (1 << x // CELL_PX)
+    return slice(y // CELL_PX, -(-(y + height) // CELL_PX)), columns

@@ -1,6 +1,6 @@
 """Boxes and labels, drawn on BGR or straight on YUV."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -35,16 +35,13 @@ def draw_bgr(image: np.ndarray, detections: Detections, source_wh: Size) -> None
         _paint(image, mark, COLOURS_BGR[mark.colour])
 
 
-def draw_yuv420(planes: np.ndarray, detections: Detections, source_wh: Size) -> None:
-    """`planes` is I420: (height * 3 / 2, width)."""
-    height, width = len(planes) * 2 // 3, planes.shape[1]
-    chroma = planes[height:].reshape(2, height // 2, width // 2)
-    for mark in marks(detections, source_wh, (width, height)):
-        luma, *tints = COLOURS_YUV[mark.colour]
-        _paint(planes[:height], mark, luma)
+def draw_yuv420(planes: Sequence[np.ndarray], detections: Detections, source_wh: Size) -> None:
+    for mark in marks(detections, source_wh, size_of(planes[0])):
+        y, u, v = COLOURS_YUV[mark.colour]
+        _paint(planes[0], mark, (y,))
         halved = Mark(mark.colour, [x // 2 for x in mark.xyxy], -(-mark.thickness_px // 2))
-        for plane, tint in zip(chroma, tints, strict=True):
-            _paint(plane, halved, tint)
+        _paint(planes[1], halved, (u,))
+        _paint(planes[2], halved, (v,))
 
 
 def marks(detections: Detections, source_wh: Size, size_wh: Size) -> Iterator[Mark]:
@@ -89,12 +86,14 @@ def _shade(text: str, text_px: int) -> np.ndarray:
     return cv2.putText(shade, text, (2, text_px), FONT, scale, (0,), weight, cv2.LINE_AA)
 
 
-def _paint(plane: np.ndarray, mark: Mark, colour: int | tuple[int, ...]) -> None:
+def _paint(plane: np.ndarray, mark: Mark, colour: tuple[int, ...]) -> None:
     left, top, right, bottom = mark.xyxy
-    area, edge = plane[top:bottom, left:right], mark.thickness_px
-    if edge:
-        area[:edge] = area[-edge:] = area[:, :edge] = area[:, -edge:] = colour
+    if mark.thickness_px:
+        for inset in range(mark.thickness_px):  # OpenCV's own thick lines have round corners.
+            corners = (left + inset, top + inset), (right - 1 - inset, bottom - 1 - inset)
+            cv2.rectangle(plane, *corners, colour, 1, cv2.LINE_4)
     elif mark.shade is None:
-        area[:] = colour
+        plane[top:bottom, left:right] = colour[0]
     else:
-        area[:] = np.multiply.outer(mark.shade, np.array(colour, np.uint16), dtype=np.uint16) >> 8
+        channels = [cv2.convertScaleAbs(mark.shade, alpha=level / 255) for level in colour]
+        plane[top:bottom, left:right] = cv2.merge(channels)
