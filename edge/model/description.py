@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from edge.errors import ModelError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "uav_edge"
 
 INPUT = "images"
@@ -18,7 +18,7 @@ ENHANCER_OUTPUT = "enhanced"
 CORRECTION = "correction"
 """Float (batch, 6, rows, columns): gains for R, G and B, then their offsets in 0..1."""
 
-Task = Literal["detect", "dehaze", "deblur", "upscale", "glue"]
+Task = Literal["detect", "dehaze", "deblur", "upscale", "restore", "glue"]
 """Glue is made at load, to feed a network on the GPU, and is never a file."""
 
 
@@ -41,6 +41,14 @@ class Description:
     scale: int = 1
     class_names: tuple[str, ...] = ()
     needs_suppression: bool = False
+    size_px: int | None = None
+    """The long side that a detector was made for, if that is known."""
+    input_wh: tuple[int, int] | None = None
+    """If set, the graph takes no other size."""
+    batches: bool = True
+    """Whether the graph takes more than one image at a time."""
+    stretches: bool = False
+    """Whether a frame is stretched over the whole input, rather than padded."""
     gates: tuple[Gate, ...] = ()
     working_size_px: int | None = None
     """If set, the network sees a square of this side, and computes the tensor `correction`."""

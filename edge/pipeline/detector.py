@@ -3,6 +3,8 @@
 import difflib
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from edge.detections import Detections
 from edge.errors import InputError
 from edge.graph.candidates import MAX_TOP_K
 from edge.model.description import Description
+from edge.model.file import Model
 from edge.pipeline.geometry import Fit, Size
 from edge.pipeline.settings import Settings
 from edge.pipeline.stage import Flow, Stage
@@ -21,6 +24,21 @@ from edge.sources.base import Picture
 
 MAX_BATCH = 20
 """Enough for the tiles of a 1080p frame. Larger frames take several, to spare GPU memory."""
+
+
+def settings_for(model: Model | None, size: int | None = None, **choices: Any) -> Settings:
+    """With no `size`, a detector runs at the one that it was made for."""
+    settings = Settings(**choices) if size is None else Settings(size=size, **choices)
+    if model is None or model.description.task != "detect":
+        return settings
+    if fixed_wh := model.description.input_wh:
+        wants = "--fps" if settings.fps else "--size" if size not in (None, max(fixed_wh)) else None
+        if wants:
+            raise InputError(
+                f"{model.name} takes only {fixed_wh[0]}x{fixed_wh[1]}, so {wants} cannot resize "
+                f"it. Drop {wants}, or export the model again, with dynamic shapes or another size."
+            )
+    return replace(settings, size=size or model.description.size_px or settings.size)
 
 
 class Detector(Stage):
@@ -34,6 +52,8 @@ class Detector(Stage):
         return self._tight_fit(flow.size_wh or (1, 1), flow).canvas_wh
 
     def batch(self, flow: Flow) -> int:
+        if not self.description.batches:
+            return 1
         if flow.size_wh is None:
             return MAX_BATCH // 4 if self._settings.tile else 1
         count = len(self.views(flow.size_wh, flow))
@@ -77,7 +97,7 @@ class Detector(Stage):
         return found[: settings.max_detections], full or len(found) > settings.max_detections
 
     def _tight_fit(self, frame_wh: Size, flow: Flow) -> Fit:
-        return Fit.to_long_side(frame_wh, flow.size_px, self.description.stride)
+        return Fit.for_detector(frame_wh, flow.size_px, self.description)
 
 
 def _class_mask(description: Description, classes: Sequence[str]) -> np.ndarray:

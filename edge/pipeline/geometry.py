@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from edge.model.description import Description
+
 Size = tuple[int, int]
 PAD_LEVEL = 114
 
@@ -52,6 +54,15 @@ class Fit:
     def to_long_side(cls, frame_wh: Size, long_side_px: int, stride_px: int) -> "Fit":
         content_wh = scaled_to(frame_wh, long_side_px)
         return cls(frame_wh, content_wh, padded_to(content_wh, stride_px))
+
+    @classmethod
+    def for_detector(cls, frame_wh: Size, long_side_px: int, detector: Description) -> "Fit":
+        """As its network was trained to see frames, on the one canvas that it takes, if so."""
+        if detector.stretches:
+            canvas_wh = detector.input_wh or padded_to((long_side_px,) * 2, detector.stride)
+            return cls(frame_wh, canvas_wh, canvas_wh)
+        fit = cls.to_long_side(frame_wh, long_side_px, detector.stride)
+        return fit.within(detector.input_wh) if detector.input_wh else fit
 
     def within(self, canvas_wh: Size) -> "Fit":
         """The same frame on a prepared canvas, made smaller if it has to be."""
