@@ -38,6 +38,9 @@ class Picture(ABC):
     def bgr(self, size_wh: Size | None = None) -> np.ndarray:
         """uint8 (height, width, 3), at full size by default. Copy it before changing it."""
 
+    def decode(self, long_side_px: int | None) -> None:  # noqa: B027
+        """Do now any decoding that sizes up to this one need. None stands for the full size."""
+
     def as_decoded(self) -> "av.VideoFrame | None":
         """The same pixels in YUV, if that is how they came, to spare an encoder the conversion."""
         return None
@@ -75,7 +78,7 @@ class ArrayPicture(Picture):
 
 
 class LazyPicture(Picture):
-    """Decoded or rendered on first use, and so by the pipeline's workers, side by side."""
+    """Made on first use, and so by the pipeline's workers, side by side."""
 
     def __init__(self, make_bgr: Callable[[], np.ndarray]) -> None:
         self._make_bgr = make_bgr

@@ -1,16 +1,14 @@
-"""The one way in for still images."""
+"""Image files: which they are, and in what order."""
 
 import re
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from edge.errors import InputError
-from edge.sources.base import ArrayPicture
+from edge.sources.encoded import EncodedImage
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
-AS_STORED = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
 
 
 def is_image(path: Path) -> bool:
@@ -19,18 +17,7 @@ def is_image(path: Path) -> bool:
 
 def read_image(path: Path) -> np.ndarray:
     """Decode a file to 8-bit BGR, turned upright by its EXIF tag."""
-    try:
-        encoded = np.fromfile(path, np.uint8)
-        image = cv2.imdecode(encoded, AS_STORED) if encoded.size else None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path and its rights.") from error
-    except cv2.error as error:
-        raise InputError(f"{path} cannot be decoded ({error.err}). Save it again.") from error
-    if image is None:
-        raise InputError(f"{path} is damaged or not an image. Give a JPEG, PNG, WebP or TIFF.")
-    if image.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"{path} holds {image.dtype} values. Save it with 8 or 16 bits, unsigned.")
-    return ArrayPicture(image).bgr()
+    return EncodedImage(path).decode().image
 
 
 def list_images(folder: Path) -> list[Path]:
