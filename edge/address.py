@@ -13,6 +13,21 @@ _URL = re.compile(
     r"(?P<path>/[^?]*)?(?:\?(?P<query>.*))?",
     re.IGNORECASE,
 )
+_SECRETS = (
+    # A login, to its last @, unless another address begins first. A Path keeps one of the slashes.
+    r"(?<=\w:/)(/?)(?!/|USER:PASSWORD@)(?:(?!\s\w+:/).)*@",
+    r"(?<![^\s'\"(=])()[\w.@-]+:(?!/)\S*@",
+    # Advice of ours writes its placeholders in capitals.
+    r"(\w:/[^\s?]*)\?(?!token=SECRET)[^\s'\")]+",
+    r"(?i:((?:pass\w*|pwd?|token)=))(?!SECRET)[^\s'\")]+",
+)
+
+
+def without_secrets(message: str) -> str:
+    """For a message that may quote an address which was typed where none belongs."""
+    for pattern in _SECRETS:
+        message = re.sub(pattern, r"\1", message)
+    return message
 
 
 def scheme_of(text: str) -> str | None:

@@ -1,8 +1,13 @@
 """What the commands show. Progress and remarks go to standard error, figures to standard output."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from logging.handlers import QueueHandler, QueueListener
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import click
@@ -17,10 +22,27 @@ Item = TypeVar("Item")
 
 
 def say(text: str) -> None:
-    click.echo(text, err=True)
+    with suppress(OSError):  # A full disk or a lost terminal is no reason to stop the work.
+        click.echo(text, err=True)
 
 
-def with_progress(items: Iterable[Item], total: int | None, doing: str) -> Iterator[Item]:
+@contextmanager
+def logging_aside() -> Iterator[None]:
+    """Log from a thread of its own, since a terminal stalls when its radio link does."""
+    root, waiting = logging.getLogger(), SimpleQueue[logging.LogRecord]()
+    handlers, root.handlers = root.handlers, [QueueHandler(waiting)]
+    listener = QueueListener(waiting, *handlers, respect_handler_level=True)
+    listener.start()
+    try:
+        yield
+    finally:
+        root.handlers = handlers
+        listener.stop()
+
+
+@contextmanager
+def progress_bar(total: int | None, doing: str) -> Iterator[Callable[[], None]]:
+    """Yields the function that moves it on by one."""
     console = Console(stderr=True)
     with Progress(
         *Progress.get_default_columns(),
@@ -31,10 +53,14 @@ def with_progress(items: Iterable[Item], total: int | None, doing: str) -> Itera
         redirect_stdout=False,
         disable=not console.is_terminal,
     ) as progress:
-        task = progress.add_task(doing, total=total)
+        yield partial(progress.advance, progress.add_task(doing, total=total))
+
+
+def with_progress(items: Iterable[Item], total: int | None, doing: str) -> Iterator[Item]:
+    with progress_bar(total, doing) as advance:
         for item in items:
             yield item
-            progress.advance(task)
+            advance()
 
 
 def cell_text(value: str | float | None) -> str:

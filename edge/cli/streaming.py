@@ -1,14 +1,15 @@
 """A source through a pipeline into sinks, for `run` and `enhance`."""
 
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import click
 
-from edge.cli.display import say, with_progress
+from edge.cli.display import logging_aside, progress_bar, say
 from edge.cli.survey import Tally
 from edge.device.watchdog import feeding_watchdog
 from edge.errors import InputError
@@ -19,6 +20,7 @@ from edge.sinks.opening import open_recording, open_sinks
 from edge.sinks.recording import Recording
 from edge.sources.live.source import LiveSource
 from edge.sources.opening import open_source
+from edge.stopping import Stop
 
 
 def stream_to(
@@ -43,18 +45,21 @@ def stream_to(
 
     results = pipeline.stream(source, on_unreadable=None if source.count == 1 else skip)
     paced = _at_their_own_pace(results) if real_time and not source.live else results
+    told_elsewhere = recording or pipeline.settings.statustext
     frames = capped = 0
     labels: Counter[str] = Counter()
     finds = Tally()
     start_s = time.monotonic()
+    others += getattr(pipeline, "health", [])
     with (
+        Stop() as stop,
+        logging_aside(),
+        progress_bar(source.count, "Frames") as advance,
+        FanOut(sinks, source.live, others, lambda: stop.number) as outputs,
         recording or nullcontext(),
-        FanOut(sinks, source.live, others) as outputs,
         closing(results),
-        # Ctrl-C and SIGTERM are how a live run is meant to end.
-        suppress(KeyboardInterrupt, SystemExit) if source.live else nullcontext(),
     ):
-        for result in with_progress(feeding_watchdog(paced), source.count, "Frames"):
+        for result in stop.until(feeding_watchdog(paced)):
             if not frames:
                 say(f"Running {pipeline.describe()}{'. Ctrl-C ends it.' * source.live}")
                 start_s = result.captured_s or start_s
@@ -62,7 +67,8 @@ def stream_to(
             frames, capped = frames + 1, capped + result.capped
             labels.update(result.detections.labels if result.detections else ())
             finds.add(result.finds)
-            if sinks and len(outputs.failures) == len(sinks) and not recording:
+            advance()
+            if sinks and len(outputs.failures) == len(sinks) and not told_elsewhere:
                 break  # Nobody is left to take a result.
     spent_s = time.monotonic() - start_s
 
@@ -92,6 +98,9 @@ def stream_to(
         failures.append(f"{len(skipped)} of {source.count} images could not be read.")
     if failures:
         raise click.ClickException(" ".join(failures))
+    if stop.number and not source.live:  # For a camera, that is how a run is meant to end.
+        say("Stopped before the end.")
+        sys.exit(128 + stop.number)
 
 
 def _at_their_own_pace(results: Iterable[Result]) -> Iterator[Result]:

@@ -1,18 +1,16 @@
 """What every sink does."""
 
-import os
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import BinaryIO
 
 from edge.errors import OutputError
 from edge.health import Health, cause_of
 from edge.pipeline.result import Result
 
 SYNC_EVERY_S = 1.0
+STUCK_AFTER_S = 10.0
+"""At the end of a flight, an output that takes nothing for this long is given up."""
 
 
 class Sink(ABC):
@@ -35,37 +33,6 @@ class Sink(ABC):
         """Finish what was written."""
 
 
-class GrowingFile:
-    """A file that grows, and reaches the disk every second, since power gets pulled."""
-
-    def __init__(self, path: Path, overwrite: bool) -> None:
-        self.target, self._path, self._mode = str(path), path, "wb" if overwrite else "xb"
-        self._file: BinaryIO | None = None
-        self._synced_s = time.monotonic()
-
-    @property
-    def file(self) -> BinaryIO:
-        if self._file is None:
-            self._file = self._path.open(self._mode)  # type: ignore[assignment]
-        return self._file  # type: ignore[return-value]
-
-    def flush(self, to_disk: bool = False) -> None:
-        self.file.flush()
-        if to_disk or time.monotonic() - self._synced_s > SYNC_EVERY_S:
-            if self._path.is_file():  # A pipe cannot be synced.
-                os.fsync(self.file.fileno())
-            self._synced_s = time.monotonic()
-
-    def close(self) -> None:
-        if self._file is not None:
-            with self._file:
-                self.flush(to_disk=True)
-
-
-class FileSink(GrowingFile, Sink):
-    pass
-
-
 def named_failure(target: str, error: Exception) -> OutputError:
     if isinstance(error, OutputError):
         return error
@@ -74,3 +41,10 @@ def named_failure(target: str, error: Exception) -> OutputError:
     )
     failure.__cause__ = error
     return failure
+
+
+def stuck_failure(target: str) -> OutputError:
+    return OutputError(
+        f"{target} took nothing for {STUCK_AFTER_S:.0f} s, and was left unfinished. "
+        "Check its disk, or the program that reads it."
+    )

@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from edge.errors import ModelError, OutputError
+from edge.files import refuse_inputs
 from edge.geo.find import Find
 from edge.pipeline.pipeline import Pipeline
 from edge.sinks.images import write_image
@@ -15,10 +17,13 @@ OURS = re.compile(r"\d{5,}(_upscaled)?\.jpg")
 
 
 class CropFolder:
-    def __init__(self, folder: Path, overwrite: bool, upscaler: str | None) -> None:
+    def __init__(
+        self, folder: Path, overwrite: bool, upscaler: str | None, inputs: Iterable[Path] = ()
+    ) -> None:
         if folder.exists() and not folder.is_dir():
             raise OutputError(f"{folder} is a file, where the crops would go. Move it.")
-        self._folder, self._started = folder, False
+        self.folder, self._started = folder, False
+        refuse_inputs(self._earlier(), inputs)
         if not overwrite and self._earlier():
             raise OutputError(f"{folder} already holds crops. Move it, or pass --overwrite.")
         # On the CPU: crops come in all sizes, and each size would need an engine of its own.
@@ -29,7 +34,7 @@ class CropFolder:
 
     def save(self, find: Find) -> None:
         if not self._started:
-            self._folder.mkdir(exist_ok=True)
+            self.folder.mkdir(exist_ok=True)
             for path in self._earlier():  # Or they would pass for this run's.
                 path.unlink()
             self._started = True
@@ -53,11 +58,11 @@ class CropFolder:
                 self._upscaler.close()
 
     def _paths(self, find: Find) -> dict[str, Path]:
-        upscaled = {"upscaled_crop": self._folder / f"{find.id:05d}_upscaled.jpg"}
-        return {"crop": self._folder / f"{find.id:05d}.jpg"} | (upscaled if self._upscaler else {})
+        upscaled = {"upscaled_crop": self.folder / f"{find.id:05d}_upscaled.jpg"}
+        return {"crop": self.folder / f"{find.id:05d}.jpg"} | (upscaled if self._upscaler else {})
 
     def _earlier(self) -> list[Path]:
-        return [path for path in self._folder.glob("*.jpg") if OURS.fullmatch(path.name)]
+        return [path for path in self.folder.glob("*.jpg") if OURS.fullmatch(path.name)]
 
     def _write(self, path: Path, crop: Picture) -> None:
         write_image(path, crop.bgr())

@@ -1,21 +1,26 @@
 """Files of finds. Each is replaced whole, so that it parses whenever the power goes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from edge.errors import OutputError
-from edge.files import check_target, write_atomically
+from edge.files import check_target, sync_name, write_atomically
 from edge.geo.find import Find, News
+from edge.health import cause_of
 from edge.pipeline.result import Result
-from edge.sinks.base import SYNC_EVERY_S, Sink
+from edge.sinks.base import SYNC_EVERY_S, Sink, named_failure
 from edge.sinks.crops import CropFolder
 from edge.sinks.find_formats import FORMATS
 from edge.sinks.later import Later
 
 
 class FindFiles(Sink):
-    """All of a run's files of finds, which share one folder of crops."""
+    """All of a run's files of finds, which share one folder of crops.
+
+    One that cannot be written costs the others nothing, and is tried again with each change.
+    """
 
     def __init__(
         self, paths: Sequence[Path], overwrite: bool, crops: CropFolder | None = None
@@ -28,6 +33,7 @@ class FindFiles(Sink):
         self._records: dict[Path, dict[int, dict[str, Any]]] = {path: {} for path in paths}
         self._news, self._saving = News(), Later("finds", SYNC_EVERY_S / 2)
         self._finds: dict[int, Find] | None = None
+        self._failures: dict[Path, OutputError] = {}
 
     def write(self, result: Result) -> None:
         self.update(result.finds)
@@ -39,19 +45,37 @@ class FindFiles(Sink):
         for find in news:
             crops, record = self._crops if find.crop else None, find.record()
             if crops and (find.id not in before or find.crop is not before[find.id].crop):
-                crops.save(find)
+                with self._noting_failure(crops.folder):
+                    crops.save(find)
             for path, records in self._records.items():
                 records[find.id] = record | (crops.links(find, path.parent) if crops else {})
         self._saving.do(None, self._save)
 
     def close(self) -> None:
-        try:
-            self._saving.finish()
-        finally:
-            if self._crops:
+        if self._failures:
+            self._saving.do(None, self._save)
+        self._saving.finish()
+        if self._crops:
+            with self._noting_failure(self._crops.folder):
                 self._crops.close()
+        if self._failures:
+            raise OutputError(" ".join(map(str, self._failures.values())))
 
     def _save(self) -> None:
         for path, records in self._records.items():
-            # The list is a copy, since finds go on arriving.
-            write_atomically(path, FORMATS[path.suffix.lower()](list(records.values())))
+            with self._noting_failure(path):
+                # The list is a copy, since finds go on arriving.
+                write_atomically(path, FORMATS[path.suffix.lower()](list(records.values())))
+                sync_name(path)
+                self._failures.pop(path, None)
+        if not self._failures:
+            self.health.recover()
+
+    @contextmanager
+    def _noting_failure(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if path not in self._failures:
+                self.health.fail(f"{path}: {cause_of(error)}")
+            self._failures[path] = named_failure(str(path), error)

@@ -3,6 +3,7 @@
 import threading
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 from edge.address import Address
@@ -70,7 +71,8 @@ class NetworkSink(Sink, Generic[Item]):
             except Exception as error:
                 self.health.fail(cause_of(error))
                 self.health.dropped += item is not None
-                self.after_failure(error)
+                with suppress(Exception):  # The next try starts afresh, and tells if it cannot.
+                    self.after_failure(error)
                 if self._waiting.closed.wait(next(delays_s)):
                     break
         self.hang_up()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edge.address import Address, is_address, scheme_of
 from edge.errors import OutputError
-from edge.files import check_target
+from edge.files import check_target, refuse_inputs
 from edge.geo.settings import holds_finds
 from edge.sinks.base import Sink
 from edge.sinks.images import ImageFile, ImageFolder
@@ -33,7 +33,8 @@ def open_sinks(
         from edge.sinks.crops import CropFolder
         from edge.sinks.finds import FindFiles
 
-        crops = CropFolder(paths[0].with_name(f"{paths[0].stem}_crops"), overwrite, crop_upscaler)
+        folder = paths[0].with_name(f"{paths[0].stem}_crops")
+        crops = CropFolder(folder, overwrite, crop_upscaler, source.paths)
         sinks.append(FindFiles(paths, overwrite, crops))
     elif crop_upscaler:
         raise OutputError("Crops are saved beside a file of finds. Add --out finds.geojson.")
@@ -100,7 +101,8 @@ def _check_folder(folder: Path, source: Source, overwrite: bool) -> None:
     if not folder.is_dir():
         raise OutputError(f"{folder} is a file, not a folder. Choose another name.")
     stills = [path for path in source.paths if is_image(path)]
+    refuse_inputs((folder / path.name for path in stills), stills)
     for path in stills:
-        check_target(folder / path.name, overwrite, [path])
+        check_target(folder / path.name, overwrite)
     if not stills and not overwrite and any(map(is_image, folder.iterdir())):
         raise OutputError(f"{folder} already holds images. Choose another, or pass --overwrite.")

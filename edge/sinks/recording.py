@@ -12,41 +12,35 @@ import numpy as np
 from edge.errors import OutputError
 from edge.health import Health, cause_of
 from edge.mailbox import Mailbox
-from edge.sinks.base import GrowingFile, named_failure
+from edge.sinks.base import STUCK_AFTER_S, named_failure, stuck_failure
 from edge.sinks.canvas import Shot
 from edge.sinks.muxing import can_start_a_file, open_file
-from edge.sinks.video import VideoWriter
+from edge.sinks.video import GrowingVideo, VideoWriter
 from edge.sources.base import Frame
 from edge.sources.coded import TIME_BASE, Coded
 
 BACKLOG_CODED, BACKLOG_UNCODED = 1024, 30
 
 
-class CountsWriter(GrowingFile):
+class CountsWriter(GrowingVideo):
     """A thermal camera's 16 bits, without loss."""
 
     def __init__(self, path: Path, overwrite: bool, rate_hz: Fraction | None) -> None:
         super().__init__(path, overwrite)
-        self._container = open_file(self.file, path.suffix)
-        self._stream = self._container.add_stream("ffv1", rate_hz, options={"g": "1"})
-        self._pts = -1
+        self._rate_hz, self._pts = rate_hz, -1
 
     def write_counts(self, counts: np.ndarray, time_s: float) -> None:
-        if self._pts < 0:
-            codec = self._stream.codec_context
-            codec.height, codec.width = counts.shape
-            codec.pix_fmt, codec.time_base = "gray16le", TIME_BASE
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(counts), "gray16le")
         frame.pts = self._pts = max(round(time_s / TIME_BASE), self._pts + 1)
         frame.time_base = TIME_BASE
-        self._container.mux(self._stream.encode(frame))
-        self.flush()
-
-    def close(self) -> None:
-        try:
-            self._container.close()
-        finally:
-            super().close()
+        with self.appending() as file:
+            if self._container is None:
+                self._container = open_file(file, self._path.suffix)
+                self._stream = self._container.add_stream("ffv1", self._rate_hz, {"g": "1"})
+                codec = self._stream.codec_context
+                codec.height, codec.width = counts.shape
+                codec.pix_fmt, codec.time_base = "gray16le", TIME_BASE
+            self._container.mux(self._stream.encode(frame))
 
 
 Writer = TypeVar("Writer", VideoWriter, CountsWriter)
@@ -73,6 +67,8 @@ class Recording:
         if self.failure or len(self._waiting) >= (BACKLOG_CODED if coded else BACKLOG_UNCODED):
             self._following = None
             self.health.dropped += 1
+            if not self.failure:
+                self.health.fail("it is too slow", "Leaving frames out")
         elif isinstance(item, Frame):
             self._waiting.put(item)
         elif item.keyframe or item.codec == self._following:
@@ -87,7 +83,12 @@ class Recording:
 
     def __exit__(self, *_: object) -> None:
         self._waiting.close()
-        self._thread.join()
+        left = None
+        while self._thread.is_alive() and left != len(self._waiting):
+            left = len(self._waiting)
+            self._thread.join(STUCK_AFTER_S)
+        if self._thread.is_alive():
+            self.failure = stuck_failure(self.health.name)
         if not (self.written or self.failure):
             self.failure = OutputError(
                 f"{self._path} was not made, since no keyframe came. Have the camera send more."
@@ -98,6 +99,8 @@ class Recording:
             try:
                 while item := self._waiting.take():
                     self._write(item)
+                    if not self._waiting:
+                        self.health.recover()
             finally:
                 if self._part:
                     self._part.close()

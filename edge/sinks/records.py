@@ -4,13 +4,14 @@ import json
 import sys
 
 from edge.pipeline.result import Result
-from edge.sinks.base import FileSink, Sink
+from edge.sinks.base import Sink
+from edge.sinks.growing import GrowingFile
 
 
-class JsonLinesFile(FileSink):
+class JsonLinesFile(GrowingFile, Sink):
     def write(self, result: Result) -> None:
-        self.file.write(f"{json.dumps(result.record())}\n".encode())
-        self.flush()
+        with self.appending() as file:
+            file.write(f"{json.dumps(result.record())}\n".encode())
 
 
 class StandardOutput(Sink):
