@@ -17,17 +17,41 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
     return int(sides[1]), int(sides[2])
 
 
+def _parse_names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    if text is None:
+        return None
+    if not text.lower().endswith((".txt", ".names")):
+        return [name.strip() for name in text.split(",") if name.strip()]
+    from edge.measure.labels import read_class_names
+
+    return list(read_class_names(Path(text)))
+
+
 @click.command()
 @click.argument("checkpoint")
 @options.onnx_out
+@click.option(
+    "--names",
+    "class_names",
+    callback=_parse_names,
+    help="Class names, with commas, or a .txt file of them.",
+)
+@click.option("--layout", help="How outputs are laid out, where they could be read two ways.")
+@click.option("--repo", type=options.PATH, help="The YOLOv5 or YOLOv7 checkout that trained it.")
+@click.option("--trust", is_flag=True, help="Let the checkpoint run any code that it holds.")
 @click.option("--plain", is_flag=True, help="A bare float graph for other tools.")
-@click.option("--shape", "shape_hw", metavar="HxW", callback=_parse_shape, help="Fix a plain size.")
+@click.option("--shape", "shape_hw", metavar="HxW", callback=_parse_shape, help="Fix the size.")
 @options.half
-@click.option("--data", default="demo", help="Frames on which to compare the file with PyTorch.")
+@click.option("--data", default="demo", help="Frames on which to compare it with the original.")
 @options.overwrite
 def export(checkpoint: str, out: Path, data: str, **choices: Any) -> None:
-    """Turn a checkpoint into a model file, checked against PyTorch."""
+    """Turn a checkpoint into a model file, checked against the original.
+
+    CHECKPOINT is from `uav-edge train`, Ultralytics, YOLOv5 or YOLOv7; a Hugging Face DETR; a
+    restoration model that spandrel knows; or another tool's ONNX file.
+    """
     from edge.cli.display import say
+    from edge.model.file import load_model
     from edge.sources.opening import open_source
     from edge.sources.sampling import spread_frames
     from export.convert import export as convert
@@ -35,4 +59,6 @@ def export(checkpoint: str, out: Path, data: str, **choices: Any) -> None:
     images = [frame.picture.bgr() for frame in spread_frames(open_source(data), MAX_SAMPLE_IMAGES)]
     gaps = convert(checkpoint, out, images=images, **choices)
     differences = "; ".join(f"{gap:.2g} in {what}" for what, gap in gaps.items())
-    say(f"Wrote {out}. Largest differences from PyTorch: {differences}.")
+    fixed_wh = None if choices["plain"] else load_model(out).description.input_wh
+    size = f", whose input is fixed at {fixed_wh[0]}x{fixed_wh[1]}" if fixed_wh else ""
+    say(f"Wrote {out}{size}. Largest differences from the original: {differences}.")

@@ -3,6 +3,8 @@
 import ast
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -10,43 +12,59 @@ import onnx
 import torch
 from torch import Tensor
 
-from edge.graph.edit import add_constant, constants, consumers, producers, tidy
-from edge.model.description import INPUT
-from edge.model.file import IR_VERSION, OPSET
+from edge.errors import ModelError
+from edge.graph.edit import constants, consumers, tidy
+from edge.model.description import INPUT, IR_VERSION, OPSET
+from edge.model.pixels import fold_normalisation
+from edge.model.standard import strip_notes
 from export.wrappers import Wrapper
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # Notes between torch's own parts; parity is checked later.
+        yield
+
+
+def captured(network: Any, examples: tuple, name: str, **options: Any) -> onnx.ModelProto:
+    """The graph of a module or a program, by way of `torch.export`."""
+    try:
+        with quietly():
+            program = torch.onnx.export(
+                network,
+                examples,
+                input_names=[INPUT],
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+                **options,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ModelError(f"torch cannot write {name} as ONNX: {cause}") from error
+    assert program is not None
+    return program.model_proto
 
 
 def trace(
     wrapper: Wrapper, example: Tensor, dynamic: dict[int, object] | None
 ) -> tuple[onnx.ModelProto, tuple[str, ...]]:
     """The graph, and the names of its nodes that come from modules marked `in_float32`."""
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # Notes between torch's own parts; parity is checked later.
-        program = torch.onnx.export(
-            wrapper.eval(),
-            (example,),
-            input_names=[INPUT],
-            output_names=[*wrapper.outputs, *wrapper.inner],
-            opset_version=OPSET,
-            dynamic_shapes=(dynamic,) if dynamic else None,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
+    model = captured(
+        wrapper.eval(),
+        (example,),
+        type(wrapper.network).__name__,
+        output_names=[*wrapper.outputs, *wrapper.inner],
+        dynamic_shapes=(dynamic,) if dynamic else None,
+    )
     del model.graph.output[len(wrapper.outputs) :]
-    _fold_normalisation(model)
+    fold_normalisation(model)
     _name_global_pools(model)
     float_nodes = _float_nodes(tidy(model), wrapper)
-    # The exporter's notes hold stack traces, and with them paths of the exporting machine.
-    graph = model.graph
-    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
-    for part in parts:
-        part.ClearField("metadata_props")
-        part.ClearField("doc_string")
-    model.ir_version, model.producer_name = IR_VERSION, "uav-edge"
-    model.ClearField("producer_version")
+    strip_notes(model)
+    model.ir_version = IR_VERSION
     return model, float_nodes
 
 
@@ -73,18 +91,3 @@ def _name_global_pools(model: onnx.ModelProto) -> None:
             if not drops_axes and np.array_equal(values.get(node.input[1], ()), (-1, -2)):
                 node.op_type = "GlobalAveragePool"
                 del node.input[1:], node.attribute[:]
-
-
-def _fold_normalisation(model: onnx.ModelProto) -> None:
-    """Move the swap of channels and the division by 255 into the filters that read them."""
-    made_by, values = producers(model), constants(model)
-    for conv in [node for node in model.graph.node if node.op_type == "Conv"]:
-        divide = made_by.get(conv.input[0])
-        swap = made_by.get(divide.input[0]) if divide and divide.op_type == "Div" else None
-        if divide is None or swap is None or swap.op_type != "Gather":
-            continue
-        divisor, order, filters = (values.get(node.input[1]) for node in (divide, swap, conv))
-        reverses = order is not None and order.tolist() == [2, 1, 0]
-        if reverses and divisor is not None and filters is not None:
-            folded = filters[:, ::-1] / divisor
-            conv.input[:2] = swap.input[0], add_constant(model, f"{conv.name}/on_pixels", folded)

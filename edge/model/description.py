@@ -8,6 +8,10 @@ from edge.errors import ModelError
 
 FORMAT_VERSION = 2
 METADATA_KEY = "uav_edge"
+OPSET = 19
+"""The first in which FP16 and Q/DQ go together."""
+IR_VERSION = 9
+"""ONNX Runtime for Python 3.10 reads up to 10."""
 
 INPUT = "images"
 """uint8 BGR: (batch, height, width, 3)."""

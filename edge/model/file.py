@@ -4,19 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import DecodeError
-from onnx import TensorProto, helper
+from onnx import helper
 
 from edge.errors import ModelError
 from edge.files import write_atomically
 from edge.graph.edit import clone
 from edge.graph.packing import pack_weights, unpack_weights
-from edge.model.description import METADATA_KEY, Description
+from edge.model.description import IR_VERSION, METADATA_KEY, OPSET, Description
+from edge.model.foreign import adopt
+from edge.model.hints import read_hints
+from edge.model.reading import read_onnx
+from edge.model.standard import check_operators
 
-OPSET = 19
-"""The first in which FP16 and Q/DQ go together."""
-IR_VERSION = 9
-"""ONNX Runtime for Python 3.10 reads up to 10."""
 BUNDLED = Path(__file__).with_name("bundled")
 
 
@@ -42,26 +41,19 @@ def model_path(name_or_path: str | Path) -> Path:
 
 
 def load_model(name_or_path: str | Path) -> Model:
-    """Open a model file, or a bundled model by its name."""
+    """Open a model file, a bundled model by its name, or another tool's ONNX file."""
     path = model_path(name_or_path)
-    try:
-        proto = onnx.load_model_from_string(path.read_bytes())
-    except OSError as error:
+    if not path.is_file():
         raise ModelError(
-            f"{path}: {error.strerror}. Give a model file or one of: {', '.join(bundled_models())}."
-        ) from error
-    except DecodeError as error:
-        raise ModelError(
-            f"{path} is damaged or not an ONNX file. Make one with `uav-edge export CHECKPOINT`."
-        ) from error
+            f"{path}: no such file. Give a model file or one of: {', '.join(bundled_models())}."
+        )
+    proto = read_onnx(path)
     metadata = {entry.key: entry.value for entry in proto.metadata_props}
     if METADATA_KEY not in metadata:
-        raise ModelError(
-            f"{path} is not a uav-edge model file. Make one with `uav-edge export`, not --plain."
-        )
+        adopted = adopt(proto, read_hints(proto, path), str(path))
+        return Model(str(name_or_path), adopted.graph, adopted.description)
     description = Description.from_json(metadata[METADATA_KEY], str(path))
-    if _has_external_data(proto.graph):
-        raise ModelError(f"{path} keeps weights in other files, which is refused. Export it again.")
+    check_operators(proto, str(path))
     del proto.metadata_props[:]
     unpack_weights(proto)
     return Model(str(name_or_path), proto, description)
@@ -85,17 +77,3 @@ def save_onnx(proto: onnx.ModelProto, path: Path) -> None:
         )
     onnx.checker.check_model(proto)
     write_atomically(path, proto.SerializeToString())
-
-
-def _has_external_data(graph: onnx.GraphProto) -> bool:
-    """Such a tensor names a file for the backend to read, which could be any file."""
-    attributes = [attribute for node in graph.node for attribute in node.attribute]
-    sparse = [*graph.sparse_initializer, *(attribute.sparse_tensor for attribute in attributes)]
-    tensors = [
-        *graph.initializer,
-        *(attribute.t for attribute in attributes),
-        *(part for tensor in sparse for part in (tensor.values, tensor.indices)),
-    ]
-    return any(tensor.data_location == TensorProto.EXTERNAL for tensor in tensors) or any(
-        _has_external_data(attribute.g) for attribute in attributes if attribute.HasField("g")
-    )

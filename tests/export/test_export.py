@@ -64,7 +64,7 @@ def test_a_restorer_exports_and_runs_in_tiles_as_it_does_whole(here, scene, name
 
 
 def test_a_graph_that_disagrees_with_pytorch_is_not_written(here, monkeypatch):
-    fold = trace._fold_normalisation
+    fold = trace.fold_normalisation
 
     def forget_the_channel_order(model):
         fold(model)
@@ -72,8 +72,8 @@ def test_a_graph_that_disagrees_with_pytorch_is_not_written(here, monkeypatch):
         swapped = onnx.numpy_helper.to_array(filters)[:, ::-1]
         filters.CopyFrom(onnx.numpy_helper.from_array(swapped, filters.name))
 
-    monkeypatch.setattr(trace, "_fold_normalisation", forget_the_channel_order)
-    with pytest.raises(AccuracyError, match="differs from PyTorch"):
+    monkeypatch.setattr(trace, "fold_normalisation", forget_the_channel_order)
+    with pytest.raises(AccuracyError, match="differs from the original"):
         export("uav-det", here / "a.onnx")
     assert not list(here.iterdir())
 
