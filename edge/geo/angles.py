@@ -34,8 +34,13 @@ def to_angles(quaternion: Sequence[float]) -> tuple[float, ...]:
 
 def to_matrix(angles_deg: Sequence[float]) -> np.ndarray:
     w, x, y, z = to_quaternion(angles_deg)
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return np.eye(3) + 2 * (w * cross + cross @ cross)
+    return 2 * np.array(
+        [
+            [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
+            [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
+            [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+        ]
+    )
 
 
 def between(start: Sequence[float], end: Sequence[float]) -> tuple[float, ...]:

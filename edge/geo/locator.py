@@ -41,6 +41,8 @@ class Locator:
         self._lens = read_lens(Path(settings.lens)) if settings.lens else None
         if settings.fov:
             self._lens = Lens.from_fov(settings.fov)
+        yaw, pitch, roll = self._mount_deg = tuple(map(float, settings.mount_angles or (0, 0, 0)))
+        self._to_mount = to_matrix((yaw if settings.mount == "fixed" else 0, pitch, roll))
         self._elevation = None
         if settings.elevation:
             from edge.geo.elevation import Elevation
@@ -62,26 +64,28 @@ class Locator:
         if pose.height_m is None:
             return _unlocated(found, "height unknown")
 
-        seen = lens.rays(found.centres, size_wh)
-        rays = seen @ to_earth.T
-        level = np.hypot(rays[:, 0], rays[:, 1])
-        steep = rays[:, 2] >= level * math.tan(math.radians(MIN_DEPRESSION_DEG))
-        down = np.where(steep, rays[:, 2], np.nan)
-        per_metre, tangents = rays[:, :2] / down[:, None], level / down
+        seen = np.ascontiguousarray(lens.rays(found.centres, size_wh).T)
+        north, east, down = rays = to_earth @ seen
+        level = np.sqrt(north**2 + east**2)
+        shallow = ~(down >= level * math.tan(math.radians(MIN_DEPRESSION_DEG)))
+        down[shallow] = np.nan
+        per_metre, tangents = (rays[:2] / down).T, level / down
         drops_m, grounds, height_errors_m = self._ground(pose, per_metre, tangents)
-        grounds[~(drops_m >= MIN_HEIGHT_M)] = "too low"
-        grounds[~steep] = "near the horizon"
-        drops_m = np.where(steep & (drops_m >= MIN_HEIGHT_M), drops_m, np.nan)
+        if len(failed := (shallow | ~(drops_m >= MIN_HEIGHT_M)).nonzero()[0]):
+            drops_m[failed], grounds[failed] = np.nan, "too low"
+            grounds[shallow] = "near the horizon"
 
-        sizes_px = np.maximum(*(found.xyxy[:, 2:] - found.xyxy[:, :2]).T)
-        lengths_m = sizes_px / (lens.focal[0] * size_wh[0]) * drops_m / down
-        off_axis = np.hypot(seen[:, 1], seen[:, 2])
-        lens_errors = lens.error * off_axis / (1 + off_axis**2)
-        radii_m = self._radii_m(pose, drops_m, tangents, height_errors_m, lens_errors, lengths_m)
-        lat_lon = LocalPlane(pose.lat, pose.lon).to_degrees(per_metre * drops_m[:, None])
-        return replace(
-            found, places=np.column_stack([lat_lon, radii_m]), grounds=grounds
-        ), lengths_m
+        left, top, right, bottom = found.xyxy.T
+        sizes_px = np.maximum(right - left, bottom - top)
+        lengths_m = drops_m / down * sizes_px / (lens.focal[0] * size_wh[0])
+        off_axis_squared = seen[1] ** 2 + seen[2] ** 2
+        lens_errors = lens.error * np.sqrt(off_axis_squared) / (1 + off_axis_squared)
+        places = np.empty((3, len(found))).T
+        places[:, :2] = LocalPlane(pose.lat, pose.lon).to_degrees(per_metre * drops_m[:, None])
+        places[:, 2] = self._radii_m(
+            pose, drops_m, tangents, height_errors_m, lens_errors, lengths_m
+        )
+        return replace(found, places=places, grounds=grounds), lengths_m
 
     def picture_motion(self, before: Pose, after: Pose, size_wh: Size) -> np.ndarray | None:
         """The homography that level ground undergoes between two poses, if they tell enough."""
@@ -99,15 +103,15 @@ class Locator:
 
     def _camera(self, pose: Pose) -> np.ndarray | None:
         mount = self._settings.mount
-        yaw, pitch, roll = map(float, self._settings.mount_angles or (0, 0, 0))
+        yaw, pitch, roll = self._mount_deg
         base = pose.gimbal_deg if mount == "gimbal" else pose.aircraft_deg
         if base is None:
             return None
         if mount == "fixed":
-            return to_matrix(base) @ to_matrix((yaw, pitch, roll))
+            return to_matrix(base) @ self._to_mount
         if mount == "stabilised":
             return to_matrix((base[0] + yaw, pitch, roll))
-        return to_matrix((base[0] + yaw, *base[1:])) @ to_matrix((0, pitch, roll))
+        return to_matrix((base[0] + yaw, *base[1:])) @ self._to_mount
 
     def _ground(
         self, pose: Pose, per_metre: np.ndarray, tangents: np.ndarray
@@ -116,8 +120,8 @@ class Locator:
         assert pose.height_m is not None
         name, level_m = _level(pose)
         drops_m = np.full(len(tangents), pose.height_m - level_m)
-        grounds = np.full(len(tangents), name, object)
-        errors_m = np.hypot(GROUND_ERRORS_M[name], SLOPE_ERROR * drops_m * tangents)
+        grounds = np.array([name], object).repeat(len(tangents))  # `full` would make each anew.
+        errors_m = np.sqrt(GROUND_ERRORS_M[name] ** 2 + (SLOPE_ERROR * drops_m * tangents) ** 2)
         if self._elevation and len(rows := np.flatnonzero(np.isfinite(tangents))):
             altitude_m = self._altitude_m(pose.height_m, pose.altitude_m)
             hits_m = self._elevation.drops_m(pose.lat, pose.lon, altitude_m, per_metre[rows])

@@ -20,21 +20,19 @@ def same_objects(tracks: Evidence, finds: Evidence) -> Pairs:
     Squared distances are summed, so that an offset common to a whole pass changes no pairing.
     """
     roaming, velocities_m_s = finds.moving, finds.velocities_m_s
-    ahead_m = MAX_MOVING_GAP_S * np.hypot(*velocities_m_s.T)
+    here_m, there_m = tracks.means_m, finds.means_m
+    ahead_m = MAX_MOVING_GAP_S * np.abs(velocities_m_s)
     reach_m = (finds.strays_m + ahead_m + finds.radii_m + finds.last_radii_m).max(initial=0)
-    reach_m = reach_m + tracks.radii_m + np.hypot(*(tracks.first_m - tracks.means_m).T)
-    rows, columns = within_reach(tracks.means_m, reach_m, finds.means_m)
+    reach_m = reach_m + tracks.radii_m + np.abs(tracks.first_m - here_m)
+    here, there = (np.array([x.real, x.imag]) for x in (here_m, there_m))
+    rows, columns = within_reach(here, reach_m, there)
 
     if not len(rows):
         return rows, columns
     gaps_s = tracks.first_s[rows] - finds.last_s[columns]
     moving = tracks.moving[rows] | roaming[columns]
-    expected_m = finds.last_m.take(columns, 0) + gaps_s[:, None] * velocities_m_s.take(columns, 0)
-    offsets_m = np.where(
-        moving[:, None],
-        tracks.first_m.take(rows, 0) - expected_m,
-        tracks.means_m.take(rows, 0) - finds.means_m.take(columns, 0),
-    )
+    expected_m = finds.last_m[columns] + gaps_s * velocities_m_s[columns]
+    offsets_m = np.where(moving, tracks.first_m[rows] - expected_m, here_m[rows] - there_m[columns])
     mine_m, theirs_m = tracks.lengths_m[rows], finds.lengths_m[columns]
     gates_m = np.hypot(tracks.radii_m[rows], finds.radii_m[columns])
     gates_m = np.where(gaps_s > 0, gates_m, np.minimum(gates_m, SAME_SPOT * theirs_m))
@@ -46,8 +44,5 @@ def same_objects(tracks: Evidence, finds: Evidence) -> Pairs:
         & (alike | ~other_class)
         & (~moving | ((gaps_s > 0) & (gaps_s <= MAX_MOVING_GAP_S)))
     )
-    costs = (
-        np.hypot(*offsets_m.T) ** 2 / np.maximum(gates_m, 1e-3) ** 2
-        + OTHER_CLASS_COST * other_class
-    )
+    costs = (np.abs(offsets_m) / np.maximum(gates_m, 1e-3)) ** 2 + OTHER_CLASS_COST * other_class
     return best_pairs(rows, columns, (1 - costs) * possible)

@@ -68,9 +68,6 @@ class Register:
     ) -> tuple[Find, ...]:
         """All finds so far. In a still, whose `found` has no tracks, one sighting is enough."""
         still = found.track_ids is None
-        if found.track_ids is not None:
-            tracked = found.track_ids > 0
-            found, lengths_m = found[tracked], lengths_m[tracked]
         seen = self._evidence(found, lengths_m, moment, size_wh)
         if self._reported_s is None:
             self._tracks, self._finds, self._reported_s = (
@@ -89,7 +86,7 @@ class Register:
         waiting, founded = ready & (links.finds == 0), []
         if due or (waiting & (gone | (moment.clock_s - self._linked_s >= LINK_EVERY_S))).any():
             founded, self._linked_s = self._link(np.flatnonzero(ready)), moment.clock_s
-        self._settle(np.flatnonzero(gone & ~links.settled & (links.finds > 0)))
+        self._settle((gone & ~links.settled & (links.finds > 0)).nonzero()[0])
         self._report(self._changed.union(founded) if due else set(founded), found.class_names)
         if due:
             self._changed, self._reported_s = set(), moment.clock_s
@@ -99,27 +96,19 @@ class Register:
     def _evidence(
         self, found: Detections, lengths_m: np.ndarray, moment: Moment, size_wh: Size
     ) -> Evidence:
-        assert found.places is not None and found.grounds is not None
-        count = len(found)
+        assert found.places is not None
         if self._plane is None and moment.pose:
             self._plane = LocalPlane(moment.pose.lat, moment.pose.lon)
-        located = np.isfinite(found.places[:, 2])
-        places_m = np.zeros((count, 2))
-        if self._plane:
-            places_m = np.where(located[:, None], self._plane.to_metres(found.places[:, :2]), 0)
-        left, top, right, bottom = found.xyxy.T
+        measures_m = np.zeros((4, len(found)))
         cut = np.logical_or(*found.cut_sides(size_wh).T)
-        lengths_m = np.where(located, lengths_m, 0)
-        # The middle of a cut box is not the middle of its object.
-        radii_m = np.where(located, np.hypot(found.places[:, 2], cut * lengths_m / 2), 1)
+        if self._plane:
+            measures_m[:2], measures_m[3] = self._plane.to_metres(found.places[:, :2]).T, lengths_m
+            # The middle of a cut box is not the middle of its object.
+            measures_m[2] = np.sqrt(found.places[:, 2] ** 2 + (cut * lengths_m / 2) ** 2)
+        left, top, right, bottom = found.xyxy.T
         poor = np.where(cut | (found.scores < self._conf), POOR_CREDIT, 1)
         qualities = poor * found.scores * np.sqrt((right - left) * (bottom - top))
-        now_s = np.full(count, moment.clock_s)
-        return Evidence(
-            np.ones(count, int), poor, found.votes, found.scores, now_s, now_s,
-            np.full(count, moment), located * poor / radii_m**2, places_m, radii_m, lengths_m,
-            places_m, places_m, radii_m, found.grounds, qualities, np.full(count, None),
-        )  # fmt: skip
+        return Evidence.of(found, moment, poor, measures_m, qualities)
 
     def _add(
         self,
@@ -129,31 +118,35 @@ class Register:
         clock_s: float,
         picture: Picture | None,
     ) -> None:
+        """Boxes whose track id is 0 are left out."""
+        known = len(self._links)
         rows = look_up(self._links.tracks, track_ids)
-        new = rows < 0
-        if new.any():
-            rows[new] = len(self._links) + np.arange(new.sum())
+        if len(new := ((rows < 0) & (track_ids != 0)).nonzero()[0]):
+            rows[new] = np.arange(known, known + len(new))
             self._links = self._links.joined(_new_links(track_ids[new]))
-        links = self._links
+        links, boxes = self._links, track_ids.nonzero()[0]
+        rows = rows[boxes]
         links.missed += 1
         links.missed[rows], links.seen_s[rows] = 0, clock_s
-        better = seen.qualities > BETTER_CROP * links.qualities[rows]
-        seen.qualities *= better
-        links.qualities[rows[better]] = seen.qualities[better]
-        if picture and better.any():
-            seen.crops[better] = cut_crops(picture, xyxy[better])
+        qualities = seen.qualities[boxes]
+        better = (qualities > BETTER_CROP * links.qualities[rows]).nonzero()[0]
+        seen.qualities[:] = 0
+        if len(picked := boxes[better]):
+            links.qualities[rows[better]] = seen.qualities[picked] = qualities[better]
+            if picture:
+                seen.crops[picked] = cut_crops(picture, xyxy.take(picked, 0))
 
-        if new.any():
+        if len(new):
             self._tracks = self._tracks.joined(seen[new])
         settled = links.settled[rows]
-        if len(own := np.flatnonzero(~new & ~settled)):
-            self._tracks[rows[own]] = self._tracks[rows[own]].then(seen[own])
-        if settled.any():
-            self._credit(links.finds[rows[settled]], seen[np.flatnonzero(settled)])
+        if len(own := ((rows < known) & ~settled).nonzero()[0]):
+            self._tracks[rows[own]] = self._tracks[rows[own]].then(seen[boxes[own]])
+        if len(settled := settled.nonzero()[0]):
+            self._credit(links.finds[rows[settled]], seen[boxes[settled]])
         self._changed.update(links.finds[rows].tolist())
 
     def _credit(self, ids: np.ndarray, evidence: Evidence) -> None:
-        rows = np.searchsorted(self._ids, ids)
+        rows = self._ids.searchsorted(ids)
         self._finds[rows] = self._finds[rows].then(evidence)
 
     def _link(self, rows: np.ndarray) -> list[int]:
@@ -164,7 +157,7 @@ class Register:
         self._changed.update(links.finds[rows].tolist())
         linked, finds = same_objects(self._tracks[rows], self._finds)
         links.finds[rows[linked]] = self._ids[finds]
-        founders = np.delete(rows, linked)
+        founders = rows[np.bincount(linked, minlength=len(rows)) == 0]
         if not len(founders):
             return []
         ids = self._last_id + 1 + np.arange(len(founders))
@@ -180,8 +173,9 @@ class Register:
             self._changed.update(self._links.finds[rows].tolist())
 
     def _report(self, changed: set[int], class_names: tuple[str, ...]) -> None:
-        if not len(ids := np.array(sorted(changed - {0}), int)):
+        if changed <= {0}:
             return
+        ids = np.array(sorted(changed - {0}), int)
         known = self._finds[np.searchsorted(self._ids, ids)]
         rows = look_up(np.where(self._links.settled, 0, self._links.finds), ids)
         if len(linked := np.flatnonzero(rows >= 0)):
@@ -189,14 +183,14 @@ class Register:
         moving = known.moving
         places = np.full((len(ids), 3), np.nan)
         if self._plane:
-            places[:, :2] = self._plane.to_degrees(
-                np.where(moving[:, None], known.last_m, known.means_m)
-            )
+            places_m = np.where(moving, known.last_m, known.means_m)
+            places[:, :2] = self._plane.to_degrees(places_m.view(float).reshape(-1, 2))
             # One that is too slow to be called moving must still lie within its radius.
             still_m = np.hypot(known.radii_m, known.strays_m)
             places[:, 2] = np.where(moving, known.last_radii_m, still_m)
             places[known.weights == 0] = np.nan
-        columns = ids, known.votes.argmax(1), known.scores, known.sightings, known.moments, places
+        counts = known.sightings.astype(int)
+        columns = ids, known.votes.argmax(1), known.scores, counts, known.moments, places
         for number, class_id, score, sightings, at, (lat, lon, radius_m), *rest in zip(
             *(column.tolist() for column in (*columns, known.grounds, moving, known.crops)),
             strict=True,

@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,9 @@ class Glance:
     result: Result
     picture: Picture
     grey: np.ndarray | None
+    pose: Pose | None
+    utc_s: float | None
+    watch: Stopwatch
 
 
 class Mapper:
@@ -65,7 +69,7 @@ class Mapper:
 
     def _warn(self, found: Detections, moment: Moment) -> None:
         assert found.grounds is not None
-        if len(found) and set(found.grounds) <= REMEDIES.keys():
+        if len(found) and all(ground in REMEDIES for ground in found.grounds):
             reason = found.grounds[0]
             if moment.clock_s - self._warned_s.get(reason, -np.inf) > REPEAT_WARNING_S:
                 log.warning(
@@ -88,37 +92,35 @@ class Survey:
     def glance(self, frame: Frame, result: Result) -> Glance:
         watch, grey = Stopwatch(), None
         with watch.stage("glance"):
-            # A program's own arrays bear no time, so they count from when work on them began.
-            came_s = frame.captured_s or time.monotonic() - sum(result.stages_ms.values()) / 1000
-            pose, utc_s = self._telemetry.fix(replace(frame, captured_s=came_s))
+            if frame.captured_s is None and frame.time_s is None:
+                # A program's own arrays bear no time, so they count from when work on them began.
+                came_s = time.monotonic() - sum(result.stages_ms.values()) / 1000
+                frame = replace(frame, captured_s=came_s)
+            pose, utc_s = self._telemetry.fix(frame)
             if self._settings.track and not is_survey_still(frame.source, pose):
                 grey = small_grey(frame.picture)
         if utc_s is None and frame.utc_s is not None:
             utc_s = frame.utc_s - self._settings.camera_delay_ms / 1000
-        stages_ms = result.stages_ms | watch.stages_ms
-        result = replace(result, pose=pose, exposed_utc_s=utc_s, stages_ms=stages_ms)
-        return Glance(result, frame.picture, grey)
+        return Glance(result, frame.picture, grey, pose, utc_s, watch)
 
     def follow(self, glance: Glance) -> Result:
-        result, watch = glance.result, Stopwatch()
+        result, pose, watch = glance.result, glance.pose, glance.watch
         found = result.detections
         assert found is not None
-        moment = Moment(
-            result.source, result.frame, result.time_s, result.exposed_utc_s,
-            clock_s(result.time_s, self._frames), result.pose,
-        )  # fmt: skip
+        time_s = clock_s(result.time_s, self._frames)
+        moment = Moment(result.source, result.frame, result.time_s, glance.utc_s, time_s, pose)
         self._frames += 1
         if glance.grey is None:
             found = found[found.scores >= self._settings.conf]
         else:
             with watch.stage("motion"):
                 motion = self._motion(
-                    glance.grey, result.size_wh, lambda: self._told_motion(result)
+                    glance.grey, result.size_wh, lambda: self._told_motion(pose, result.size_wh)
                 )
             with watch.stage("track"):
                 found = self._tracker(found, moment.clock_s, result.size_wh, motion)
-        self._pose = result.pose
-        expects_pose = self._telemetry.steady or result.pose is not None
+        self._pose = pose
+        expects_pose = self._telemetry.steady or pose is not None
         with watch.stage("locate"):
             found, finds = self._mapper(found, moment, result.size_wh, glance.picture, expects_pose)
         if self._settings.statustext and finds and finds[-1].id > self._last_told:
@@ -128,6 +130,8 @@ class Survey:
         return replace(
             result,
             detections=found,
+            pose=pose,
+            exposed_utc_s=glance.utc_s,
             finds=finds,
             survey={"size_wh": list(result.size_wh), **self._recipe},
             stages_ms=result.stages_ms | watch.stages_ms,
@@ -136,15 +140,20 @@ class Survey:
     def close(self) -> None:
         self._telemetry.close()
 
-    def _told_motion(self, result: Result) -> np.ndarray | None:
-        if self._pose is None or result.pose is None:
+    def _told_motion(self, pose: Pose | None, size_wh: Size) -> np.ndarray | None:
+        if self._pose is None or pose is None:
             return None
-        return self._mapper.locator.picture_motion(self._pose, result.pose, result.size_wh)
+        return self._mapper.locator.picture_motion(self._pose, pose, size_wh)
 
 
 def is_survey_still(source: str, pose: Pose | None) -> bool:
     """Such pictures lie too far apart to track. Their objects are merged on the ground."""
-    return pose is not None and is_image(Path(source))
+    return pose is not None and _is_image(source)
+
+
+@lru_cache(maxsize=1)
+def _is_image(source: str) -> bool:
+    return is_image(Path(source))
 
 
 def clock_s(time_s: float | None, count: int) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 
 from edge.pipeline.geometry import Size, size_of
 
-GRID = (9, 6)
+GRID = (8, 5)
 """Points followed along the long and the short side. A grid costs nothing to find."""
-WINDOW_PX = (11, 11)
+WINDOW_PX = (8, 11)
+"""OpenCV works on eight pixels of a row at once, and on any left over singly."""
 PYRAMID_LEVELS = 3
 ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
 MIN_AGREEING = 12
@@ -36,9 +37,7 @@ class CameraMotion:
         before, self._before = self._before, grey
         if before is None or before.shape != grey.shape:
             return None
-        across, down = np.divide(size_wh, size_of(grey))
-        enlarge = np.array([[across, 0, across / 2], [0, down, down / 2], [0, 0, 1]])
-        shrink = np.linalg.inv(enlarge)
+        enlarge, shrink = _scalings(size_of(grey), size_wh)
         # A turn tends to go on, and starting from it follows one too fast to find afresh.
         found = _fit(before, grey, self._last)
         if found is None and (expected := told()) is not None:
@@ -49,6 +48,13 @@ class CameraMotion:
             found = next((fit for fit in fits if fit is not None), None)
         self._last = np.eye(3) if found is None else found
         return None if found is None else enlarge @ found @ shrink
+
+
+@lru_cache(maxsize=4)
+def _scalings(grey_wh: Size, size_wh: Size) -> tuple[np.ndarray, np.ndarray]:
+    across, down = np.divide(size_wh, grey_wh)
+    enlarge = np.array([[across, 0, across / 2], [0, down, down / 2], [0, 0, 1]])
+    return enlarge, np.linalg.inv(enlarge)
 
 
 def _turns(size_wh: Size) -> Iterator[np.ndarray]:
@@ -76,11 +82,12 @@ def _fit(before: np.ndarray, after: np.ndarray, guess: np.ndarray) -> np.ndarray
         before, after, sought, guessed.copy(), winSize=WINDOW_PX,
         maxLevel=PYRAMID_LEVELS, criteria=ITERATIONS, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )  # fmt: skip
-    starts, ends = starts[followed > 0], ends[followed > 0]
+    rows = followed.ravel().nonzero()[0]
+    starts, ends = starts.take(rows, 0), ends.take(rows, 0)
     if len(starts) < MIN_AGREEING:
         return None
     # Not a similarity: under a tilted camera the foreground moves faster than the distance.
     found, agreeing = cv2.findHomography(starts, ends, cv2.RHO, TOLERANCE_PX, maxIters=100)
-    if found is None or agreeing.sum() < MIN_AGREEING:
+    if found is None or np.count_nonzero(agreeing) < MIN_AGREEING:
         return None
-    return found if 0.5 < np.linalg.det(found[:2, :2]) < 2 else None
+    return found if 0.5 < found[0, 0] * found[1, 1] - found[0, 1] * found[1, 0] < 2 else None

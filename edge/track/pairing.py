@@ -7,11 +7,14 @@ Pairs = tuple[np.ndarray, np.ndarray]
 
 
 def within_reach(points: np.ndarray, reach: np.ndarray, others: np.ndarray) -> Pairs:
-    """The rows of `points` and `others` that lie no further apart than `reach` on either axis."""
-    points, reach, others = (part.astype(np.float32) for part in (points, reach, others))
-    near = np.abs(points[:, :1] - others[:, 0].copy()) <= reach[:, None]
-    rows, columns = np.divmod(np.flatnonzero(near), max(len(others), 1))
-    near = np.abs(points[rows, 1] - others[columns, 1]) <= reach[rows]
+    """Which of (2, n) `points` and `others` lie no further apart than `reach` on either axis."""
+    order = others[0].argsort()
+    along = others[0][order]
+    ends = along.searchsorted(points[0] + reach, "right")
+    counts = ends - along.searchsorted(points[0] - reach)
+    rows = np.arange(len(reach)).repeat(counts)
+    columns = order[np.arange(len(rows)) + (ends - counts.cumsum())[rows]]
+    near = (np.abs(points[1][rows] - others[1][columns]) <= reach[rows]).nonzero()[0]
     return rows[near], columns[near]
 
 
@@ -20,22 +23,17 @@ def best_pairs(rows: np.ndarray, columns: np.ndarray, gains: np.ndarray) -> Pair
     useful = (gains > 0).nonzero()[0]
     rows, columns, gains = rows[useful], columns[useful], gains[useful]
     # Most pairs have no rival, and the solver's work is cubic in what is left.
-    alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
-    if alone.all():
+    taken = np.bincount(rows)[rows] + np.bincount(columns)[columns] == 2
+    if not len(contested := (~taken).nonzero()[0]):
         return rows, columns
-    rivals, at_row = _renumbered(rows[~alone])
-    prizes, at_column = _renumbered(columns[~alone])
-    costs = np.zeros((max(len(rivals), len(prizes)),) * 2)
-    costs[at_row, at_column] = -gains[~alone]
-    chosen = lap.lapjv(costs, return_cost=False)[0]
-    won = costs[np.arange(len(costs)), chosen] < 0
-    return (
-        np.concatenate([rows[alone], rivals[np.flatnonzero(won)]]),
-        np.concatenate([columns[alone], prizes[chosen[won]]]),
-    )
+    (rivals, at_row), (prizes, at_column) = (_renumbered(x[contested]) for x in (rows, columns))
+    costs = np.zeros((max(rivals, prizes),) * 2)
+    costs[at_row, at_column] = -gains[contested]
+    taken[contested] = lap.lapjv(costs, return_cost=False)[0][at_row] == at_column
+    return rows[taken], columns[taken]
 
 
-def _renumbered(numbers: np.ndarray) -> Pairs:
-    """As `np.unique` with its inverse, without the sorting."""
+def _renumbered(numbers: np.ndarray) -> tuple[int, np.ndarray]:
+    """How many differ, and each one's rank among those."""
     used = np.bincount(numbers).nonzero()[0]
-    return used, used.searchsorted(numbers)
+    return len(used), used.searchsorted(numbers)

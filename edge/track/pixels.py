@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 
-from edge.pipeline.geometry import scaled_to
+from edge.pipeline.geometry import Size, scaled_to
 from edge.sources.base import LazyPicture, Picture
 from edge.sources.yuv import PLANAR, yuv_planes
 
@@ -21,19 +21,15 @@ def small_grey(picture: Picture) -> np.ndarray:
     frame = picture.as_decoded()
     if frame is None or frame.format.name not in PLANAR:
         return cv2.cvtColor(picture.bgr((width, height)), cv2.COLOR_BGR2GRAY)
-    # Sampling at twice the size and averaging reads few pixels, yet hardly aliases.
+    # Four samples for each pixel, from rows well apart, read little and hardly alias.
     step = max(frame.height // (2 * height), 1)
-    doubled = cv2.resize(yuv_planes(frame)[0][step // 2 :: step], (2 * width, 2 * height))
-    return cv2.resize(doubled, (width, height))
+    return cv2.resize(yuv_planes(frame)[0][step // 2 :: step], (width, height))
 
 
 def cut_crops(picture: Picture, xyxy: np.ndarray) -> list[Picture]:
     """A square around each box. None of them keeps the frame alive."""
-    limits = np.array(picture.size_wh) // 2 * 2
-    sides = np.maximum(CROP_SIDES * (xyxy[:, 2:] - xyxy[:, :2]).max(1), MIN_CROP_PX)
-    sizes = np.minimum(sides[:, None], limits) // 2 * 2
-    corners = np.clip((xyxy[:, :2] + xyxy[:, 2:] - sizes) / 2, 0, limits - sizes) // 2 * 2
-    windows = np.hstack([corners, corners + sizes]).astype(int).tolist()
+    size_wh = picture.size_wh
+    windows = [_window(box, size_wh) for box in xyxy.tolist()]
     frame = picture.as_decoded()
     if frame is None or frame.format.name not in PLANAR:
         image = picture.bgr()
@@ -43,6 +39,17 @@ def cut_crops(picture: Picture, xyxy: np.ndarray) -> list[Picture]:
         LazyPicture(partial(_to_bgr, [_cut(planes[i], window, i > 0) for i in range(3)], *colours))
         for window in windows
     ]
+
+
+def _window(xyxy: list[float], size_wh: Size) -> list[int]:
+    """Its edges are even, as the colour planes need."""
+    side = max(CROP_SIDES * (xyxy[2] - xyxy[0]), CROP_SIDES * (xyxy[3] - xyxy[1]), MIN_CROP_PX)
+    window = [0] * 4
+    for axis, limit in enumerate(size_wh):
+        length = int(min(side, limit)) & ~1
+        start = int(min(max((xyxy[axis] + xyxy[axis + 2] - length) / 2, 0), limit - length)) & ~1
+        window[axis::2] = start, start + length
+    return window
 
 
 def _cut(image: np.ndarray, window: list[int], halved: bool = False) -> np.ndarray:

@@ -35,6 +35,6 @@ def look_up(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The row of each wanted key, or -1."""
     if not len(keys):
         return np.full(len(wanted), -1)
-    order = keys.argsort()
+    order = keys.argsort(kind="stable")  # Quickest for keys that are nearly in order.
     rows = order.take(keys.searchsorted(wanted, sorter=order), mode="clip")
     return np.where(keys[rows] == wanted, rows, -1)

@@ -98,7 +98,7 @@ def test_dead_tracks_are_forgotten():
     for index in range(400):
         found = detections([box(100 * (index // 4 % 15), 100 * row) for row in range(5)])
         result = tracker(found, index / 10, SIZE_WH, STEADY)
-    assert result.track_ids.max() == 500 and len(tracker._tracks) <= 35
+    assert result.track_ids.max() == 500 and len(tracker._tracks.ids) <= 35
 
 
 @pytest.mark.parametrize("seed", range(20))
