@@ -20,9 +20,30 @@ class Bank(nn.Conv2d):
         super().__init__(1, count, WINDOW_PX, stride, bias=False)
 
     def forward(self, grey: Tensor) -> Tensor:
-        return F.conv2d(
-            grey, self.weight - self.weight.mean((2, 3), keepdim=True), None, self.stride
-        )
+        return F.conv2d(grey, self.taps(), None, self.stride)
+
+    def taps(self) -> Tensor:
+        return self.weight - self.weight.mean((2, 3), keepdim=True)
+
+
+class MixedBank(Bank):
+    """The mean of its filters' weighted answers, as one filter applied to blocks of 4x4 pixels.
+
+    Each image has its own filter, so this is a matrix product: a tenth of the time of convolving.
+    """
+
+    def forward(self, grey: Tensor, shares: Tensor) -> Tensor:  # type: ignore[override]
+        batch, rows, columns = grey.shape[0], grey.shape[2] // 4, grey.shape[3] // 4
+        # All that a block's pixels can reach lies in 4x4 blocks of the padded image.
+        reach, spare, taps = WINDOW_PX // 2, 16 - WINDOW_PX, self.taps()
+        blocks = F.pixel_unshuffle(F.pad(grey, (reach, 12 - reach) * 2, mode="replicate"), 4)
+        blocks = torch.cat([blocks[..., shift : shift + columns] for shift in range(4)], 1)
+        blocks = torch.cat([blocks[:, :, shift : shift + rows] for shift in range(4)], 1)
+        placed = [F.pad(taps, (x, spare - x, y, spare - y)) for y in range(4) for x in range(4)]
+        by_block = torch.cat(placed, 1).reshape(-1, 4, 4, 4, 4).transpose(2, 3)
+        mixed = shares.reshape(batch, FILTERS) @ by_block.reshape(FILTERS, -1) / FILTERS
+        detail = mixed.reshape(batch, 16, 256) @ blocks.reshape(batch, 256, -1)
+        return F.pixel_shuffle(detail.reshape(batch, 16, rows, columns), 4)
 
 
 class Spectrum(nn.Module):
@@ -43,7 +64,7 @@ class DeblurNet(nn.Module):
     """Reads the frame's blur from its spectrum, mixes filters that undo it, and tidies up."""
 
     task = "deblur"
-    stride = 2
+    stride = 4
     # Blur that costs detections leaves nothing finer than this size can hold.
     max_side_px = 640
 
@@ -55,7 +76,7 @@ class DeblurNet(nn.Module):
             nn.Conv2d(128, 128, 1), nn.ReLU(),
             nn.Conv2d(128, FILTERS, 1),
         )  # fmt: skip
-        self.filters = Bank(FILTERS, 1)
+        self.filters = MixedBank(FILTERS, 1)
         self.tidy = nn.Sequential(
             nn.Conv2d(4, WIDTH, 4, 2, 1), nn.ReLU(),
             nn.Conv2d(WIDTH, WIDTH, 3, padding=1), nn.ReLU(),
@@ -64,6 +85,5 @@ class DeblurNet(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         grey = images.mean(1, keepdim=True)
-        answers = self.filters(F.pad(grey, (WINDOW_PX // 2,) * 4, mode="replicate"))
-        detail = (answers * self.mix(self.spectrum(grey))).mean(1, keepdim=True)
+        detail = self.filters(grey, self.mix(self.spectrum(grey)))
         return images + detail + self.tidy(torch.cat([2 * images - 1, 8 * detail], 1)) / 4
