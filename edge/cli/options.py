@@ -7,6 +7,7 @@ from typing import Any, get_args
 import click
 
 from edge.cli import config
+from edge.cli.own_inputs import guarded
 from edge.pipeline.settings import DEFAULT_DETECTOR, BackendChoice, PrecisionChoice, Settings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -23,12 +24,18 @@ def combine(*options: Decorator) -> Decorator:
 
 
 model = click.option("--model", default=DEFAULT_DETECTOR, help="A model file or a bundled name.")
-overwrite = click.option("--overwrite", is_flag=True, help="Replace outputs that exist.")
+overwrite = combine(
+    click.option("--overwrite", is_flag=True, help="Replace outputs that exist."), guarded
+)
 record = click.option("--record", type=PATH, help="Keep a camera's own stream: .mkv or .mp4.")
 onnx_out = click.option("-o", "--out", required=True, type=PATH, help="The .onnx file to write.")
 half = click.option("--half", is_flag=True, help="Store weights in 16 bits, for half the size.")
 json_file = click.option("--json", "json_file", type=PATH, help="Also write the figures here.")
-size = click.option("--size", default=Settings.size, help="The long side that the detector sees.")
+size = click.option(
+    "--size",
+    type=int,
+    help=f"The long side that the detector sees.  [default: the model's own, or {Settings.size}]",
+)
 device = combine(
     click.option("--backend", type=click.Choice(get_args(BackendChoice)), default="auto"),
     click.option("--precision", type=click.Choice(get_args(PrecisionChoice)), default="auto"),

@@ -88,6 +88,7 @@ class Survey:
         self._frames = self._last_told = 0
         self._pose: Pose | None = None
         self._telemetry = open_telemetry(settings, source)
+        self.health = list(self._telemetry.health)
 
     def glance(self, frame: Frame, result: Result) -> Glance:
         watch, grey = Stopwatch(), None

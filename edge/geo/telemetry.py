@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from edge.geo.pose import Pose
 from edge.geo.settings import TELEMETRY_KINDS, SurveySettings
 from edge.geo.subtitles import read_subtitles
 from edge.geo.timeline import Timeline
+from edge.health import Health
 from edge.sources.base import Frame, Source
 from edge.sources.images import is_image
 
@@ -23,6 +25,7 @@ class Telemetry:
 
     steady = False
     """Whether every frame should have a pose."""
+    health: Sequence[Health] = ()
 
     def fix(self, frame: Frame) -> Fix:
         """May be called from several threads, and for frames in any order."""
@@ -66,6 +69,7 @@ class Live(Telemetry):
         from edge.geo.mavlink.link import Link
 
         self._link = Link(str(settings.telemetry), settings.telemetry_rate)
+        self.health = [self._link.health]
         self._delay_s = settings.camera_delay_ms / 1000
 
     def fix(self, frame: Frame) -> Fix:

@@ -14,9 +14,11 @@ from edge.backends.base import Job
 from edge.backends.chain import ChainingBackend
 from edge.backends.choice import open_backend
 from edge.errors import InputError
+from edge.forgiving import forgiving
+from edge.health import Health
 from edge.model.file import Model, load_model
 from edge.pipeline.chain import Chain, Layout, Outcome
-from edge.pipeline.detector import Detector
+from edge.pipeline.detector import Detector, settings_for
 from edge.pipeline.enhancement import (
     AUTOMATIC_ENHANCERS,
     BUNDLED_ENHANCERS,
@@ -25,7 +27,7 @@ from edge.pipeline.enhancement import (
 )
 from edge.pipeline.overlap import overlapped
 from edge.pipeline.result import Result
-from edge.pipeline.settings import DEFAULT_DETECTOR, Settings
+from edge.pipeline.settings import DEFAULT_DETECTOR
 from edge.pipeline.stage import Flow, Stage
 from edge.pipeline.steering import Order, Steering
 from edge.pipeline.timing import Stopwatch
@@ -45,14 +47,14 @@ class Pipeline:
     """
 
     def __init__(self, model: ModelLike | None = DEFAULT_DETECTOR, **settings: Any) -> None:
-        self.settings = Settings(**settings)
+        loaded = load_model(model) if isinstance(model, str | Path) else model
+        self.settings = settings_for(loaded, **settings)
         self.backend = open_backend(self.settings.backend)
         automatic = self.settings.enhances_automatically
         names = AUTOMATIC_ENHANCERS if automatic else self.settings.enhance
         enhancers = [load_model(BUNDLED_ENHANCERS.get(str(name), name)) for name in names]
         self.detector: Detector | None = None
-        if model is not None:
-            loaded = model if isinstance(model, Model) else load_model(model)
+        if loaded is not None:
             precision = self.backend.precision_for(loaded, self.settings.precision)
             if loaded.description.task == "detect":
                 free = self.settings.precision == "auto"
@@ -61,6 +63,8 @@ class Pipeline:
             else:
                 enhancers.append(loaded)
         self.enhancement = Enhancement(self.backend, enhancers, self.settings.precision)
+        self.health: list[Health] = []
+        """Of the latest stream: the work on a camera's frames, and a live telemetry link."""
         self._called: Steering | None = None
         self._chains: dict[Flow, Chain | None] = {}
         self._call_survey: Survey | None = None
@@ -94,12 +98,20 @@ class Pipeline:
         opened = open_source(source)
         survey = self._survey(opened)
         steering = self.prepare(opened, overlap)
+        coping = Health("detection" if self.detector else "enhancement")
+        self.health = [coping] * opened.live + (survey.health if survey else [])
 
+        def spared(step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+            return forgiving(step, coping) if opened.live else step
+
+        @spared
         def work(order: Order) -> "Result | Glance | InputError":
             try:
                 result = self._process(order, steering)
                 return survey.glance(order.frame, result) if survey else result
             except InputError as error:
+                if opened.live:
+                    raise
                 return error
 
         def results() -> Generator[Result, None, None]:
@@ -109,13 +121,12 @@ class Pipeline:
                 if overlap
                 else (work(f) for f in frames)
             )
+            follow = spared(survey.follow) if survey else None
             with closing(survey) if survey else nullcontext(), closing(outcomes), closing(opened):
-                for outcome in outcomes:
-                    if isinstance(outcome, Result):
-                        yield outcome
-                    elif not isinstance(outcome, InputError):
-                        assert survey
-                        yield survey.follow(outcome)
+                for outcome in filter(None, outcomes):
+                    if not isinstance(outcome, InputError):
+                        if result := follow(outcome) if follow else outcome:
+                            yield result
                     elif on_unreadable:
                         on_unreadable(outcome)
                     else:
@@ -188,6 +199,7 @@ class Pipeline:
         start_s = time.perf_counter()
         with watch.stage("decode"):
             picture, size_wh = frame.picture, frame.picture.size_wh
+            picture.decode(flow.size_px if self.detector and not self.settings.tile else None)
         if tasks is None and self.settings.enhances_automatically:
             picture = MeasuredPicture(picture, watch)
             tasks = picture.called_for(None, watch)

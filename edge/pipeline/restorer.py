@@ -72,6 +72,8 @@ class Patchwork:
 
 class Restorer(Stage):
     def canvas_wh(self, flow: Flow) -> Size:
+        if self.description.input_wh:
+            return self.description.input_wh
         limit_px = max_tile_px(self.description)
         sides = working_wh(flow.size_wh or (limit_px, limit_px), self.description)
         width, height = (spans(side, limit_px, OVERLAP_PX)[1] for side in sides)
@@ -87,7 +89,7 @@ class Restorer(Stage):
         return RetouchedPicture(picture, image, restored)
 
     def patchwork(self, image_wh: Size, flow: Flow) -> Patchwork:
-        fixed = self.backend.fixed_shapes
+        fixed = self.backend.fixed_shapes or self.description.input_wh is not None
         limit_wh = self.canvas_wh(flow) if fixed else (max_tile_px(self.description),) * 2
         lefts, width = spans(image_wh[0], limit_wh[0], OVERLAP_PX)
         tops, height = spans(image_wh[1], limit_wh[1], OVERLAP_PX)

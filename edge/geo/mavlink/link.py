@@ -1,6 +1,5 @@
 """A live link. It sends a heartbeat, requests for message rates and text, and nothing else."""
 
-import logging
 import threading
 import time
 from collections import Counter, deque
@@ -12,6 +11,7 @@ from edge.geo.mavlink import dialect
 from edge.geo.mavlink.ports import open_port
 from edge.geo.mavlink.vehicle import Vehicle
 from edge.geo.pose import Pose
+from edge.health import TIMEOUT_S, Health, cause_of
 
 KEEP_S = 120.0
 RETRY_S = 1.0
@@ -26,7 +26,6 @@ WANTED_HZ = {
 }
 """None stands for the rate in the settings."""
 MAX_ASKS = 3
-log = logging.getLogger(__name__)
 
 
 class Link:
@@ -47,6 +46,7 @@ class Link:
         self._heard: Counter[str] = Counter()
         self._asked: Counter[str] = Counter()
         self._done_s: dict[str, float] = {}
+        self.health = Health(address)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="uav-edge-mavlink", daemon=True)
         self._thread.start()
@@ -72,21 +72,25 @@ class Link:
         self._port.close()
 
     def _serve(self) -> None:
-        failing = False
+        broken, heard_s = False, time.monotonic()
         while not self._closing.is_set():
             try:
-                if failing:
+                if broken:
                     self._port = self._codec.file = open_port(self._address)
-                data = self._port.receive()
-                self._hear(self._codec.parse_buffer(data) or [], time.monotonic())
-                failing = False
+                    broken = False
+                messages = self._codec.parse_buffer(self._port.receive()) or []
+                self._hear(messages, time.monotonic())
+                if messages:
+                    heard_s = time.monotonic()
+                    self.health.recover()
+                elif time.monotonic() - heard_s > TIMEOUT_S and not self.health.fault:
+                    self.health.fail("no telemetry comes", "Going on without positions")
                 # A full buffer, or a peer that has gone, must not stop us listening.
                 with suppress(OSError):
                     self._speak()
-            except OSError as error:
-                if not failing:
-                    log.warning("Telemetry on %s failed (%s). Trying again.", self._address, error)
-                failing = True
+            except Exception as error:
+                self.health.fail(cause_of(error))
+                broken = True
                 self._port.close()
                 self._closing.wait(RETRY_S)
 
