@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import av
@@ -13,6 +14,7 @@ from edge.cli.main import cli
 from edge.detections import Detections
 
 ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-c", "from edge.cli.main import main; main()"]
 
 
 def require(condition, reason):

@@ -5,59 +5,53 @@ import html
 import io
 import json
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-Records = Iterable[dict[str, Any]]
+Record = dict[str, Any]
 COLUMNS = (
     "id", "label", "lat", "lon", "radius_m", "ground", "unlocated", "moving", "score",
     "sightings", "utc", "source", "frame", "time_s", "crop", "upscaled_crop",
 )  # fmt: skip
 
 
-def to_geojson(records: Records) -> bytes:
-    features = (
-        {
-            "type": "Feature",
-            "id": record["id"],
-            "geometry": (
-                {"type": "Point", "coordinates": [record["lon"], record["lat"]]}
-                if "lat" in record
-                else None
-            ),
-            "properties": record,
-        }
-        for record in records
-    )
-    lines = ",\n".join(map(json.dumps, features))
-    return f'{{"type": "FeatureCollection", "features": [\n{lines}\n]}}\n'.encode()
+class Format(NamedTuple):
+    """Each find is rendered apart, so that saving thousands costs only the few that changed."""
+
+    head: bytes
+    entry: Callable[[Record], bytes]
+    between: bytes = b""
+    tail: bytes = b""
+
+    def file(self, entries: Iterable[bytes]) -> bytes:
+        return b"".join((self.head, self.between.join(entries), self.tail))
 
 
-def to_kml(records: Records) -> bytes:
-    root = ElementTree.Element("kml", xmlns="http://www.opengis.net/kml/2.2")
-    document = _child(root, "Document")
-    for record in records:
-        mark = _child(document, "Placemark")
-        _child(mark, "name", f"{record['label']} {record['id']}")
-        # Viewers show a description as HTML, so it is escaped once more than the rest.
-        facts = [html.escape(f"{name}: {value}") for name, value in record.items()]
-        picture = [f'<img src="{quote(record["crop"])}">'] if "crop" in record else []
-        _child(mark, "description", "<br>".join(picture + facts))
-        if "utc" in record:
-            _child(_child(mark, "TimeStamp"), "when", record["utc"])
-        if "lat" in record:
-            _child(_child(mark, "Point"), "coordinates", f"{record['lon']:.7f},{record['lat']:.7f}")
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, "utf-8", xml_declaration=True)
+def _feature(record: Record) -> bytes:
+    point = "lat" in record and {"type": "Point", "coordinates": [record["lon"], record["lat"]]}
+    feature = {"type": "Feature", "id": record["id"], "geometry": point or None}
+    return json.dumps(feature | {"properties": record}).encode()
 
 
-def to_csv(records: Records) -> bytes:
+def _placemark(record: Record) -> bytes:
+    mark = ElementTree.Element("Placemark")
+    _child(mark, "name", f"{record['label']} {record['id']}")
+    # Viewers show a description as HTML, so it is escaped once more than the rest.
+    facts = [html.escape(f"{name}: {value}") for name, value in record.items()]
+    picture = [f'<img src="{quote(record["crop"])}">'] if "crop" in record else []
+    _child(mark, "description", "<br>".join(picture + facts))
+    if "utc" in record:
+        _child(_child(mark, "TimeStamp"), "when", record["utc"])
+    if "lat" in record:
+        _child(_child(mark, "Point"), "coordinates", f"{record['lon']:.7f},{record['lat']:.7f}")
+    return ElementTree.tostring(mark, "utf-8")
+
+
+def _row(record: Record) -> bytes:
     text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS)
-    writer.writeheader()
-    writer.writerows({name: _inert(x) for name, x in record.items()} for record in records)
-    return text.getvalue().encode("utf-8-sig", "replace")  # Without the mark Excel garbles accents.
+    csv.DictWriter(text, COLUMNS).writerow({name: _inert(x) for name, x in record.items()})
+    return text.getvalue().encode(errors="replace")
 
 
 def _child(parent: ElementTree.Element, tag: str, text: str = "") -> ElementTree.Element:
@@ -72,8 +66,17 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-FORMATS: dict[str, Callable[[Records], bytes]] = {
-    ".geojson": to_geojson,
-    ".kml": to_kml,
-    ".csv": to_csv,
+FORMATS = {
+    ".geojson": Format(
+        b'{"type": "FeatureCollection", "features": [\n', _feature, b",\n", b"\n]}\n"
+    ),
+    ".kml": Format(
+        b'<?xml version="1.0" encoding="utf-8"?>\n'
+        b'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>\n',
+        _placemark,
+        b"\n",
+        b"\n</Document></kml>\n",
+    ),
+    # Without the mark, Excel garbles accents.
+    ".csv": Format(f"{','.join(COLUMNS)}\r\n".encode("utf-8-sig"), _row),
 }

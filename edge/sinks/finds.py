@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from edge.errors import OutputError
 from edge.files import check_target, sync_name, write_atomically
@@ -30,7 +29,7 @@ class FindFiles(Sink):
             if [other.resolve() for other in paths].count(path.resolve()) > 1:
                 raise OutputError(f"{path} is named twice as an output. Name it once.")
         self.target, self._crops = ", ".join(map(str, paths)), crops
-        self._records: dict[Path, dict[int, dict[str, Any]]] = {path: {} for path in paths}
+        self._entries: dict[Path, dict[int, bytes]] = {path: {} for path in paths}
         self._news, self._saving = News(), Later("finds", SYNC_EVERY_S / 2)
         self._finds: dict[int, Find] | None = None
         self._failures: dict[Path, OutputError] = {}
@@ -47,8 +46,9 @@ class FindFiles(Sink):
             if crops and (find.id not in before or find.crop is not before[find.id].crop):
                 with self._noting_failure(crops.folder):
                     crops.save(find)
-            for path, records in self._records.items():
-                records[find.id] = record | (crops.links(find, path.parent) if crops else {})
+            for path, entries in self._entries.items():
+                links = crops.links(find, path.parent) if crops else {}
+                entries[find.id] = FORMATS[path.suffix.lower()].entry(record | links)
         self._saving.do(None, self._save)
 
     def close(self) -> None:
@@ -62,10 +62,10 @@ class FindFiles(Sink):
             raise OutputError(" ".join(map(str, self._failures.values())))
 
     def _save(self) -> None:
-        for path, records in self._records.items():
+        for path, entries in self._entries.items():
             with self._noting_failure(path):
                 # The list is a copy, since finds go on arriving.
-                write_atomically(path, FORMATS[path.suffix.lower()](list(records.values())))
+                write_atomically(path, FORMATS[path.suffix.lower()].file(list(entries.values())))
                 sync_name(path)
                 self._failures.pop(path, None)
         if not self._failures:
