@@ -15,6 +15,8 @@ EVAL_CONFIDENCE = 0.01
 """Average precision needs the weak detections too."""
 EVAL_MAX_DETECTIONS = 500
 """VisDrone's rule for one image."""
+SMALL_PX2 = 32 * 32
+"""COCO's area of a small object."""
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from edge.measure.image_metrics import psnr_and_ssim
 from edge.measure.labels import IGNORED, LabelledSet, load_labels
 from edge.measure.pairs import find_pairs, read_pair
 from edge.model.file import Model
+from edge.pipeline.detector import settings_for
 from edge.pipeline.geometry import size_of
 from edge.pipeline.pipeline import Pipeline
 from edge.pipeline.result import Result
@@ -60,7 +61,7 @@ def evaluate(
     model: Model, data: Path, progress: Progress = lambda results, *_: results, **settings: Any
 ) -> EvalReport:
     """`settings` are those of `Pipeline`."""
-    asked = Settings(**settings)
+    asked = settings_for(model, **settings)
     scores: DetectionScores | ImageScores
     if model.description.task == "detect":
         labelled = load_labels(data)

@@ -6,6 +6,8 @@ import numpy as np
 
 from edge.backends.base import Job
 from edge.backends.trt.reference import Outputs
+from edge.detections import Detections
+from edge.measure.agreement import class_iou
 from edge.measure.image_metrics import psnr_db
 
 LEAST_MATCHED = {"fp32": 0.98, "fp16": 0.95, "int8": 0.8}
@@ -35,27 +37,16 @@ def _matched_share(sought: Sequence[Outputs], offered: Sequence[Outputs]) -> flo
     """How much of the score of the best in `sought` is found again. Ties may swap their order."""
     matched, weights = [], []
     for one, other in zip(_by_image(sought), _by_image(offered), strict=True):
-        boxes, scores, classes = (output[:COMPARED, None] for output in one)
-        other_boxes, other_scores, other_classes = other
-        alike = (
-            (_iou(boxes, other_boxes) >= LEAST_IOU)
-            & (classes == other_classes)
-            & np.isclose(other_scores, scores, SCORE_RTOL, SCORE_ATOL)
-        )
-        matched.append(alike.any(axis=1))
-        weights.append(np.maximum(scores[:, 0], 1e-6))
+        best = one[:COMPARED]
+        close = np.isclose(other.scores, best.scores[:, None], SCORE_RTOL, SCORE_ATOL)
+        matched.append((close & (class_iou(best, other) >= LEAST_IOU)).any(axis=1))
+        weights.append(np.maximum(best.scores, 1e-6))
     return float(np.average(np.concatenate(matched), weights=np.concatenate(weights)))
 
 
-def _by_image(batches: Sequence[Outputs]) -> list[tuple[np.ndarray, ...]]:
-    return [image for outputs in batches for image in zip(*outputs, strict=True)]
-
-
-def _iou(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    low, high = np.maximum(one[..., :2], other[..., :2]), np.minimum(one[..., 2:], other[..., 2:])
-    shared = np.maximum(high - low, 0).prod(-1)
-    areas = sum((boxes[..., 2:] - boxes[..., :2]).prod(-1) for boxes in (one, other))
-    return shared / np.maximum(areas - shared, 1e-9)
+def _by_image(batches: Sequence[Outputs]) -> list[Detections]:
+    images = (image for outputs in batches for image in zip(*outputs, strict=True))
+    return [Detections(boxes, scores, classes, ()) for boxes, scores, classes in images]
 
 
 def _levels(output: np.ndarray) -> np.ndarray:
