@@ -40,7 +40,7 @@ class Cluster:
         """The leader's `value`, so that all processes keep one clock and stop together."""
         if not self.is_shared:
             return value
-        shared = torch.tensor(value, device=self.device)
+        shared = torch.tensor(float(value), device=self.device)
         distributed.broadcast(shared, 0)
         return float(shared)
 

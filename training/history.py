@@ -7,10 +7,12 @@ from matplotlib.figure import Figure
 
 from edge.files import replacing
 
+TABLE, CURVES = "history.csv", "curves.png"
+
 
 def write_history(folder: Path, rows: list[dict[str, float]]) -> None:
     names = list(dict.fromkeys(name for row in rows for name in row))
-    with replacing(folder / "history.csv") as draft, draft.open("w", newline="") as file:
+    with replacing(folder / TABLE) as draft, draft.open("w", newline="") as file:
         writer = csv.DictWriter(file, names)
         writer.writeheader()
         writer.writerows({name: f"{value:.7g}" for name, value in row.items()} for row in rows)
@@ -23,5 +25,5 @@ def write_history(folder: Path, rows: list[dict[str, float]]) -> None:
             *zip(*[(row["step"], row[name]) for row in rows if name in row], strict=True), ".-"
         )
         axes.grid(alpha=0.3)
-    with replacing(folder / "curves.png") as draft:
+    with replacing(folder / CURVES) as draft:
         figure.savefig(draft)

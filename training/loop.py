@@ -3,7 +3,6 @@
 import copy
 import itertools
 import os
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -18,6 +17,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from edge.errors import InputError, ModelError
+from edge.stopping import Stop
 from training.checkpoint import Checkpoint, load_checkpoint
 from training.cluster import Cluster
 from training.history import write_history
@@ -95,7 +95,7 @@ class Trainer:
         self._history, self._best = last.notes["history"], last.notes["best"]
         self._plan = replace(self._plan, licence=self._plan.licence or last.notes["licence"])
 
-    def run(self, report: Callable[[dict[str, float]], None], stop: threading.Event) -> bool:
+    def run(self, report: Callable[[dict[str, float]], None], stop: Stop) -> bool:
         """False if `stop` cut the run short."""
         totals: dict[str, list[float]] = defaultdict(list)
         clock_s = saved_s = time.monotonic()
@@ -108,7 +108,7 @@ class Trainer:
             due = self._step % self._plan.validate_every == 0 or self._progress() >= 1
             if self._cluster.is_leader and due:
                 report(self._validate({name: float(np.mean(v)) for name, v in totals.items()}))
-            stopped = self._cluster.leaders(float(stop.is_set()))
+            stopped = self._cluster.leaders(stop.number or 0)
             if self._cluster.is_leader and (due or stopped or clock_s - saved_s > SAVE_EVERY_S):
                 self._save_last()
                 saved_s = clock_s

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 
 from edge.errors import ModelError, OutputError
+from edge.files import refuse_inputs
 from edge.measure.pairs import find_pairs, read_pair
+from edge.stopping import Stop
 from training import perceptron
 from training.checkpoint import load_checkpoint, load_matching
 from training.cluster import Cluster
-from training.history import write_history
+from training.history import CURVES, TABLE, write_history
 from training.loop import BEST, LAST, Plan, Trainer
-from training.stopping import stop_requests
 from training.tasks.base import Task
 
 log = logging.getLogger(__name__)
@@ -35,7 +36,10 @@ def train(
     if resume and not (plan.out / LAST).exists():
         raise ModelError(f"{plan.out} holds no run to resume. Check --out, or drop --resume.")
     _check_unused(plan.out, resume or overwrite)
-    start = load_checkpoint(weights) if weights and not resume else None
+    start = None
+    if weights and not resume:
+        refuse_inputs([plan.out / LAST, plan.out / BEST], [Path(weights)])
+        start = load_checkpoint(weights)
     torch.manual_seed(plan.seed)
     task = make_task()
     if start:
@@ -47,7 +51,7 @@ def train(
             )
         plan = replace(plan, licence=plan.licence or start.notes.get("licence"))
     plan.out.mkdir(parents=True, exist_ok=True)
-    with closing(Cluster(device)) as cluster, stop_requests() as stop:
+    with closing(Cluster(device)) as cluster, Stop() as stop:
         trainer = Trainer(task, plan, cluster)
         if resume:
             trainer.resume()
@@ -81,5 +85,5 @@ def train_perceptron(
 
 
 def _check_unused(out: Path, overwrite: bool) -> None:
-    if not overwrite and any((out / name).exists() for name in (LAST, BEST)):
+    if not overwrite and any((out / name).exists() for name in (LAST, BEST, TABLE, CURVES)):
         raise OutputError(f"{out} holds a run. Pass --resume, --overwrite or another --out.")
