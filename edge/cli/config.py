@@ -28,7 +28,10 @@ def read_config(path: Path, command: click.Command, also: click.Command) -> dict
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}. Correct it.") from error
+        raise InputError(
+            f"{path} is not TOML in UTF-8: {error}. "
+            "Text needs quotes, and single ones if it holds a backslash."
+        ) from error
     own, known, values = keys_of(command), keys_of(also) | keys_of(command), {}
     for written, value in table.items():
         key = written.replace("_", "-")
@@ -62,6 +65,7 @@ def _load(context: click.Context, _: click.Parameter, path: Path | None) -> None
     if path:
         from edge.cli.run import run  # One file serves run, build and bench.
 
+        context.meta["config"] = path  # So that no output replaces it.
         context.default_map = read_config(path, context.command, run)
 
 

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 from edge.geo.earth import is_fix
 from edge.geo.lens import STATED_ERROR, Lens, calibrated
 from edge.geo.pose import Pose
+from edge.sources.encoded import FORMATS
 
 XMP_FIELD = re.compile(r"drone-dji:(\w+)(?:\s*=\s*[\"']|>)([^\"'<]+)")
 """As an attribute, or as the element that photo editors turn it into."""
@@ -20,13 +21,13 @@ Tag, Gps = ExifTags.Base, ExifTags.GPS
 def read_still(path: Path, utc_offset_h: float | None) -> tuple[Pose | None, float | None]:
     """Its pose and UTC. Metadata that is absent or damaged gives None, never an error."""
     try:
-        with Image.open(path) as image:
+        with Image.open(path, formats=FORMATS) as image:
             exif, xmp, size_wh = image.getexif(), image.info.get("xmp", b""), image.size
             tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
             gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
         dji = dict(XMP_FIELD.findall(xmp.decode(errors="replace")))
         return _pose(dji, tags, gps, size_wh), _utc_s(tags, gps, utc_offset_h)
-    except (OSError, ValueError, TypeError, ZeroDivisionError, Image.DecompressionBombError):
+    except Exception:  # Pillow raises every kind for broken tags, and gives values of any type.
         return None, None
 
 
@@ -48,15 +49,16 @@ def _pose(
         for part in ("Flight", "Gimbal")
     )
     height_m = _numbers(dji, "RelativeAltitude")
+    # Angles and lens describe the picture as it was stored, not as it is turned for showing.
+    unturned = tags.get(Tag.Orientation, 1) == 1
     # AbsoluteAltitude is left out: by model and mode it is barometric, or above the ellipsoid.
     return Pose(
         place[0],
         place[1],
         height_m[0] if height_m else None,
         aircraft_deg=aircraft,
-        # The angles describe the picture as it was stored, not as it is turned for showing.
-        gimbal_deg=gimbal if tags.get(Tag.Orientation, 1) == 1 else None,
-        lens=_lens(dji, tags, size_wh),
+        gimbal_deg=gimbal if unturned else None,
+        lens=_lens(dji, tags, size_wh) if unturned else None,
     )
 
 

@@ -1,6 +1,7 @@
 """Labelled detection data sets: VisDrone, YOLO and COCO."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def _read_table(path: Path, fields: str) -> np.ndarray:
     columns = len(fields.split())
     rows = []
     for number, line in enumerate(_read_lines(path), 1):
-        if cells := line.replace(",", " ").split():
+        if cells := re.findall(r'[^\s,;"]+', line):
             try:
                 rows.append(np.asarray_chkfinite(cells, np.float32).reshape(columns))
             except ValueError as error:
@@ -88,14 +89,17 @@ def _load_visdrone(root: Path) -> LabelledSet:
             raise InputError(f"{file} is missing. Add it, empty if {image.name} shows nothing.")
         table = _read_table(file, "x y width height score category truncation occlusion")
         class_ids = table[:, 5].astype(int) - 1
-        class_ids[(table[:, 4] == 0) | (class_ids >= len(VISDRONE_CLASSES))] = IGNORED
+        class_ids[(table[:, 4] == 0) | (class_ids < 0) | (class_ids >= len(VISDRONE_CLASSES))] = (
+            IGNORED
+        )
         images.append(LabelledImage(image, from_xywh(table[:, :4]), class_ids))
     return LabelledSet(images, VISDRONE_CLASSES)
 
 
 def _load_yolo(image_folder: Path, label_folder: Path, root: Path) -> LabelledSet:
     lists = [file for file in (root / "classes.txt", label_folder / "classes.txt") if file.exists()]
-    names = tuple(filter(None, map(str.strip, _read_lines(lists[0])))) if lists else None
+    lines = (line.strip().rstrip(", \t") for line in (_read_lines(lists[0]) if lists else ()))
+    names = tuple(filter(None, lines)) or None
     images = []
     for image in list_images(image_folder):
         file = label_folder / f"{image.stem}.txt"
@@ -104,7 +108,7 @@ def _load_yolo(image_folder: Path, label_folder: Path, root: Path) -> LabelledSe
         class_ids, centres, halves = table[:, 0].astype(int), table[:, 1:3], table[:, 3:] / 2
         if ((centres < 0) | (centres > 1) | (halves < 0) | (halves > 1)).any():
             raise InputError(f"{file}: YOLO boxes are fractions of the image. Scale them to 0..1.")
-        if (class_ids < 0).any() or (names and (class_ids >= len(names)).any()):
+        if (class_ids != np.abs(table[:, 0])).any() or (names and (class_ids >= len(names)).any()):
             raise InputError(f"{file} has a class number with no name. Check it and classes.txt.")
         boxes = np.hstack([centres - halves, centres + halves]).astype(np.float32)
         images.append(LabelledImage(image, boxes, class_ids, relative=True))
@@ -115,23 +119,25 @@ def _load_coco(path: Path) -> LabelledSet:
     try:
         content = json.loads(path.read_bytes())
         categories = sorted(content["categories"], key=lambda category: category["id"])
-        class_of = {category["id"]: index for index, category in enumerate(categories)}
+        # Some tools write the same id as a number here and as text there.
+        class_of = {str(category["id"]): index for index, category in enumerate(categories)}
         rows = defaultdict(list)
         for note in content["annotations"]:
-            row = [*note["bbox"], class_of[note["category_id"]], note.get("iscrowd", 0)]
-            rows[note["image_id"]].append(row)
-        folder = _coco_image_folder(path, content["images"][0]["file_name"])
+            x, y, width, height = note["bbox"]
+            row = [x, y, width, height, class_of[str(note["category_id"])], note.get("iscrowd", 0)]
+            rows[str(note["image_id"])].append(row)
+        files = [entry["file_name"].replace("\\", "/") for entry in content["images"]]
+        folder = _coco_image_folder(path, files[0])
         images = []
-        for entry in content["images"]:
-            table = np.array(rows[entry["id"]], np.float32).reshape(-1, 6)
+        for entry, file in zip(content["images"], files, strict=True):
+            table = np.asarray_chkfinite(rows[str(entry["id"])] or np.empty((0, 6)), np.float32)
             boxes, class_ids = from_xywh(table[:, :4]), table[:, 4].astype(int)
-            file = folder / entry["file_name"]
-            images.append(LabelledImage(file, boxes, class_ids, crowd=table[:, 5] > 0))
-        return LabelledSet(images, tuple(category["name"] for category in categories))
-    except (ValueError, LookupError, TypeError) as error:
+            images.append(LabelledImage(folder / file, boxes, class_ids, crowd=table[:, 5] > 0))
+        return LabelledSet(images, tuple(category["name"].strip() for category in categories))
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{path} is not a COCO annotation file ({error!r}). "
-            "It needs lists of images, annotations and categories."
+            "It needs lists of images, named categories, and annotations with boxes of 4 numbers."
         ) from error
 
 

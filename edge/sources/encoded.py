@@ -1,7 +1,6 @@
 """The one way in for still images."""
 
 import io
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,9 +20,8 @@ REDUCTIONS = (8, 4, 2)
 TRANSPOSED = (5, 6, 7, 8)
 FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 """By EXIF orientation, the code for `cv2.flip`, which follows any transposition."""
+END_OF_JPEG = b"\xff\xd9"
 STRIP_PIXELS = 1 << 17
-DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, OverflowError, struct.error)
-"""What Pillow's readers raise for a broken file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +55,8 @@ class EncodedImage:
             self._reducible = image.format in ("JPEG", "MPO")
             if not self._reducible:  # Their tags may follow the pixels.
                 self._whole, self._content = self._to_upright_bgr(image), b""
+            elif _is_unfinished(self._content, image):
+                raise EOFError("it ends in zeros")
             self.size_wh: Size = _turned(image.size, _orientation(image))
             """When upright."""
 
@@ -111,16 +111,24 @@ class EncodedImage:
             raise InputError(
                 f"{self._path} is damaged or not an image. Give a JPEG, PNG, WebP, TIFF or BMP."
             ) from error
-        except DAMAGE as error:
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # Pillow's readers raise every kind for a broken file.
             raise InputError(
                 f"{self._path} is damaged or cut short ({error}). Copy it again."
             ) from error
 
 
+def _is_unfinished(content: bytes, jpeg: Image.Image) -> bool:
+    """A card that loses power leaves zeros, which a decoder takes for pixels."""
+    assert jpeg.fp
+    return content.endswith(bytes(64)) and content.rfind(END_OF_JPEG) < jpeg.fp.tell()
+
+
 def _orientation(image: Image.Image) -> int:
     try:
         return image.getexif().get(ExifTags.Base.Orientation, 1)
-    except DAMAGE:  # Broken tags cost no picture.
+    except Exception:  # Broken tags cost no picture.
         return 1
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edge.errors import InputError
+from edge.files import IMAGE_SUFFIXES
 from edge.sources.encoded import EncodedImage
-
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
 
 
 def is_image(path: Path) -> bool:

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
+from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
 from edge.errors import InputError
@@ -19,6 +21,14 @@ from edge.sources.yuv import Yuv420
 
 # FFmpeg also "plays" text files, and playlists that name other files. These are the real videos.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,mxf,ogg,gif,h264,hevc,mjpeg,yuv4mpegpipe"
+HEIF_BRANDS = ("heic", "heix", "mif1")
+"""FFmpeg opens such a photograph as a video of its first tile."""
+LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
+"""Older PyAV refuses a whole stream for a title that is not UTF-8."""
+LENGTH_SLACK_S = 1.0
+"""By which a whole recording may fall short of the length that it states."""
 
 
 class Scalers(threading.local):
@@ -36,9 +46,9 @@ class Scalers(threading.local):
 
 
 class VideoPicture(Picture):
-    def __init__(self, frame: av.VideoFrame, scalers: Scalers) -> None:
-        self._frame, self._scalers = frame, scalers
-        self._quarter_turns = _quarter_turns(frame)
+    def __init__(self, frame: av.VideoFrame, scalers: Scalers, mirrored: bool = False) -> None:
+        self._frame, self._scalers, self._mirrored = frame, scalers, mirrored
+        self._quarter_turns = round(frame.rotation / 90) % 4
         self.colorspace = frame.colorspace
 
     @property
@@ -51,10 +61,13 @@ class VideoPicture(Picture):
         scaled = self._scalers[stored_wh].reformat(
             self._frame, *stored_wh, "bgr24", interpolation="AREA", threads=1
         )
-        return np.ascontiguousarray(np.rot90(scaled.to_ndarray(), self._quarter_turns))
+        return np.ascontiguousarray(self.upright(scaled.to_ndarray()))
 
     def as_decoded(self) -> av.VideoFrame | None:
-        return None if self._quarter_turns else self._frame
+        return None if self._quarter_turns or self._mirrored else self._frame
+
+    def upright(self, stored: np.ndarray) -> np.ndarray:
+        return np.rot90(stored[::-1] if self._mirrored else stored, self._quarter_turns)
 
     def _turned(self, size_wh: Size) -> Size:
         return (size_wh[1], size_wh[0]) if self._quarter_turns % 2 else size_wh
@@ -65,16 +78,22 @@ class VideoPictures:
 
     def __init__(self) -> None:
         self._scalers, self._window = Scalers(), IntensityWindow()
+        self._mirrored: bool | None = None
 
     def __call__(self, frame: av.VideoFrame) -> Picture:
+        if self._mirrored is None:  # Once, since side data ties its frame into a reference cycle.
+            self._mirrored = _is_mirrored(frame)
+        picture = VideoPicture(frame, self._scalers, self._mirrored)
         if not re.match(r"gray1\d", frame.format.name):
-            return VideoPicture(frame, self._scalers)
-        counts = np.rot90(frame.to_ndarray(format="gray16le"), _quarter_turns(frame))
+            return picture
+        counts = picture.upright(frame.to_ndarray(format="gray16le"))
         return ArrayPicture(counts, window=self._window)
 
 
-def _quarter_turns(frame: av.VideoFrame) -> int:
-    return round(frame.rotation / 90) % 4
+def _is_mirrored(frame: av.VideoFrame) -> bool:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    entries = np.frombuffer(bytes(matrix), np.int32) if matrix else np.eye(3)
+    return bool(np.linalg.det(entries.reshape(3, 3)[:2, :2]) < 0)
 
 
 class VideoFile(Source):
@@ -93,41 +112,76 @@ class VideoFile(Source):
     def frames(self) -> Iterator[Frame]:
         with self._open() as stream:
             stream.codec_context.thread_type = "AUTO"
-            start_s, pictures = None, VideoPictures()
+            pictures, period_s = VideoPictures(), 1 / float(self.rate_hz or 1)
+            # AVI keeps only the times of decoding. FFmpeg's guesses from them go back and forth.
+            is_avi = stream.container.format.name == "avi"
+            time_s, start_s = -period_s, None
             for index, frame in enumerate(self._decode(stream)):
-                # A bare H.264 stream has no timestamps.
-                time_s = index / float(self.rate_hz or 1) if frame.time is None else frame.time
-                start_s = time_s if start_s is None else start_s
-                yield Frame(index, self._path.name, pictures(frame), time_s - start_s)
+                stamp = frame.dts if is_avi else frame.pts
+                if stamp is None or not stream.time_base:  # As in a bare H.264 stream.
+                    time_s += period_s
+                else:
+                    stamp_s = float(stamp * stream.time_base)
+                    # The clock starts again where recordings were joined.
+                    if start_s is None or stamp_s - start_s < time_s - LENGTH_SLACK_S:
+                        start_s = stamp_s - (time_s + period_s)
+                    time_s = max(time_s, stamp_s - start_s)
+                yield Frame(index, self._path.name, pictures(frame), time_s)
 
     def _decode(self, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
         """All that can be decoded. Damage is reported last, so that it costs no good frame."""
-        damaged = 0
+        packets, damaged, end_s = 0, 0, 0.0
         for packet in stream.container.demux(stream):  # type: ignore[attr-defined]
+            packets += packet.size > 0
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
             try:
                 # A threaded decoder would keep quiet about a packet that the file cuts short.
                 damaged += packet.is_corrupt
                 yield from () if packet.is_corrupt else stream.decode(packet)
-            except av.InvalidDataError:
+            except av.FFmpegError:
                 damaged += 1
-        if damaged:
-            raise InputError(
-                f"{self._path} is damaged or cut short: {damaged} of its frames could not be "
-                "decoded, and all others were used. Copy it again if you have the original."
-            )
+        stated_s = _stated_length_s(stream)
+        if packets != stream.frames and end_s < stated_s - LENGTH_SLACK_S:
+            harm = f"it ends after {end_s:.1f} of its {stated_s:.1f} s"
+        elif damaged:
+            harm = f"{damaged} of its frames could not be decoded"
+        else:
+            return
+        raise InputError(
+            f"{self._path} is damaged or cut short: {harm}, and all good frames were used. "
+            "Copy it again if you have the original."
+        )
 
     @contextmanager
     def _open(self) -> Iterator[av.VideoStream]:
         try:
             options = {"format_whitelist": CONTAINERS}
-            with av.open(f"file:{self._path}", container_options=options) as container:
-                if not container.streams.video:
+            with av.open(
+                f"file:{self._path}", container_options=options, **LENIENT_TAGS
+            ) as container:
+                if container.metadata.get("major_brand") in HEIF_BRANDS:
+                    raise InputError(f"{self._path} is a HEIF photograph. Save it as a JPEG.")
+                streams = container.streams.video
+                moving = [s for s in streams if not s.disposition & Disposition.attached_pic]
+                if not moving:
                     raise InputError(f"{self._path} has no picture. Give a video or an image.")
-                yield container.streams.video[0]
+                yield moving[0]
         except OSError as error:
             raise InputError(f"{self._path}: {error.strerror}. Check its permissions.") from error
         except av.FFmpegError as error:
             raise InputError(
                 f"{self._path} is damaged or not a video. "
-                "Give a video (MP4, MOV, MKV, TS, AVI), an image or a folder of images."
+                "Give a video (MP4, MOV, MKV, TS, AVI), an image or a folder of images. "
+                "An MP4 whose camera lost power has no index, and needs repair first."
             ) from error
+
+
+def _stated_length_s(stream: av.VideoStream) -> float:
+    """0 where the file states none, and FFmpeg only estimates it."""
+    kind = stream.container.format.name.partition(",")[0]
+    if kind == "matroska":
+        parts = re.findall(r"\d+", stream.metadata.get("DURATION", ""))[:3]
+        return sum(int(part) * 60**place for place, part in enumerate(reversed(parts)))
+    ticks = {"mov": stream.duration, "avi": stream.frames}.get(kind)
+    return float((ticks or 0) * (stream.time_base or 0))

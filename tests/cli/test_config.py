@@ -11,7 +11,7 @@ def test_a_file_gives_the_options_and_the_command_line_wins(here, clip):
         "size = 320",
         "max_detections = 9",
         "tile = false",
-        'classes = ["car", "bus"]',
+        'classes = ["car", "bus",]  # Vehicles',
         'out = ["a.jsonl", "a.mp4"]',
     ]
     (here / "a.toml").write_bytes("\r\n\r\n".join(lines).encode())
@@ -31,6 +31,7 @@ def test_a_file_gives_the_options_and_the_command_line_wins(here, clip):
         ("size = true", ["size", "True"]),
         ('backend = "cuda"', ["backend", "tensorrt"]),
         ("enhance = auto", ["line 1"]),
+        (r'model = "C:\Users\a.onnx"', ["line 1", "backslash"]),
     ],
 )
 def test_a_mistake_is_named(here, text, words):

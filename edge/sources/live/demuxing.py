@@ -17,7 +17,7 @@ from edge.mailbox import Mailbox
 from edge.sources.coded import BARE_FORMATS, Coded
 from edge.sources.live.decoding import Decoding
 from edge.sources.live.link import Feed, Link
-from edge.sources.video import VideoPictures
+from edge.sources.video import LENIENT_TAGS, VideoPictures
 
 BACKLOG_PACKETS = 1024
 # FFmpeg would otherwise study the stream for seconds, and then hand those seconds over late.
@@ -89,7 +89,9 @@ def _packets(link: Link, container: InputContainer, stream: av.VideoStream) -> I
 
 
 def open_input(place: str | IO[bytes], kind: str, **options: str) -> InputContainer:
-    return av.open(place, "r", kind, container_options=QUICK_START | options, timeout=TIMEOUT_S)
+    return av.open(
+        place, "r", kind, container_options=QUICK_START | options, timeout=TIMEOUT_S, **LENIENT_TAGS
+    )
 
 
 class RtspCamera(Demuxed):

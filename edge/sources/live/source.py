@@ -47,6 +47,8 @@ class LiveSource(Source):
         with closing(reception):
             while frame := reception.newest.take():
                 yield frame
+        if reception.crash:
+            raise reception.crash
 
     def close(self) -> None:
         if self._reception:
@@ -62,6 +64,8 @@ class Reception:
         self._feed, self._health, self._recorder = feed, health, recorder
         self.newest: Mailbox[Frame] = Mailbox()
         self.error: BaseException | None = None
+        self.crash: Exception | None = None
+        """What ended the watching itself, unlike a link's error."""
         self._start_s: float | None = None
         self._index, self._time_s = 0, -1.0
         self._counting = threading.RLock()
@@ -100,6 +104,14 @@ class Reception:
             self._recorder(item)
 
     def _run(self) -> None:
+        try:
+            self._reconnect()
+        except Exception as error:
+            self.error = self.crash = error
+        finally:
+            self.newest.close()
+
+    def _reconnect(self) -> None:
         delays_s = back_off_s()
         while True:
             link = Link(self)
@@ -119,7 +131,6 @@ class Reception:
             if self.newest.closed.wait(next(delays_s)):
                 break
         link.join()
-        self.newest.close()
 
     def _watch(self, link: Link) -> None:
         """Times out here, since a driver may block for ever, and packets may bring no picture."""
