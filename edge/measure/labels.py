@@ -60,6 +60,11 @@ def load_labels(path: Path) -> LabelledSet:
     )
 
 
+def read_class_names(path: Path) -> tuple[str, ...]:
+    """One a line."""
+    return tuple(filter(None, (line.strip().rstrip(", \t") for line in _read_lines(path))))
+
+
 def _read_lines(path: Path) -> list[str]:
     try:
         return path.read_text(encoding="utf-8-sig").splitlines()
@@ -98,8 +103,7 @@ def _load_visdrone(root: Path) -> LabelledSet:
 
 def _load_yolo(image_folder: Path, label_folder: Path, root: Path) -> LabelledSet:
     lists = [file for file in (root / "classes.txt", label_folder / "classes.txt") if file.exists()]
-    lines = (line.strip().rstrip(", \t") for line in (_read_lines(lists[0]) if lists else ()))
-    names = tuple(filter(None, lines)) or None
+    names = (read_class_names(lists[0]) if lists else None) or None
     images = []
     for image in list_images(image_folder):
         file = label_folder / f"{image.stem}.txt"

@@ -89,9 +89,13 @@ class LazyPicture(Picture):
         return size_of(self.bgr())
 
     def bgr(self, size_wh: Size | None = None) -> np.ndarray:
-        if self._decoded is None:
-            self._decoded = self._make_bgr()
-        return resize(self._decoded, size_wh) if size_wh else self._decoded
+        if (decoded := self._decoded) is None:
+            decoded = self._decoded = self._make_bgr()
+        return resize(decoded, size_wh) if size_wh else decoded
+
+    def let_go(self, make_bgr: Callable[[], np.ndarray]) -> None:
+        """Of its pixels, which `make_bgr` gives again from something smaller."""
+        self._make_bgr, self._decoded = make_bgr, None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from edge.errors import InputError
 from edge.pipeline.geometry import Size, resize, resize_steps, size_of
@@ -98,7 +99,7 @@ class EncodedImage:
         return bgr
 
     @contextmanager
-    def _open(self) -> Iterator[Image.Image]:
+    def _open(self) -> Iterator[ImageFile]:
         try:
             with Image.open(io.BytesIO(self._content), formats=FORMATS) as image:
                 yield image
@@ -119,7 +120,7 @@ class EncodedImage:
             ) from error
 
 
-def _is_unfinished(content: bytes, jpeg: Image.Image) -> bool:
+def _is_unfinished(content: bytes, jpeg: ImageFile) -> bool:
     """A card that loses power leaves zeros, which a decoder takes for pixels."""
     assert jpeg.fp
     return content.endswith(bytes(64)) and content.rfind(END_OF_JPEG) < jpeg.fp.tell()

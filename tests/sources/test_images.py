@@ -1,7 +1,6 @@
 """Ordinary image files, each beside the clean picture that it holds."""
 
 import io
-import os
 import struct
 import subprocess
 import zlib
@@ -45,6 +44,10 @@ def save(path, upright, orientation=1, **options):
 
 def picture_of(path):
     return next(open_source(path).frames()).picture
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
 
 
 def strays(image, clean):
@@ -159,7 +162,7 @@ def test_any_name_in_any_folder_gives_the_same_records(here, clean):
         (folder / name).write_bytes(content)
     assert uav_edge("run", folder, "--out", "a.jsonl", "--out", "结果/").exit_code == 0
     records = read_records("a.jsonl")
-    assert [record["source"] for record in records] == sorted(os.listdir("结果")) == names
+    assert [record["source"] for record in records] == names_in(here / "结果") == names
     assert all(record["detections"] == records[0]["detections"] != [] for record in records)
 
 
@@ -228,7 +231,7 @@ def test_each_bad_image_is_named_and_the_rest_is_done(here, clean):
     assert all(f"Skipped: in/{name}" in done.stderr for name in [*bad, "7 link.jpg", "8 float.tif"])
     records = read_records("a.jsonl")
     assert [(each["frame"], each["source"]) for each in records] == [(0, "1.jpg"), (8, "9.png")]
-    assert sorted(os.listdir("out")) == ["1.jpg", "9.png"]
+    assert names_in(here / "out") == ["1.jpg", "9.png"]
 
 
 def test_too_many_pixels_are_refused_by_the_header_alone(here):
