@@ -1,66 +1,114 @@
-"""Calibration frames, prepared by the runtime's own code."""
+"""Calibration frames: a varied choice, kept on disk and prepared by the runtime's own code."""
 
-import tempfile
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from calibration.variety import Variety
 from edge.errors import InputError
-from edge.model.description import Description
-from edge.pipeline.correction import corrector_input
-from edge.pipeline.geometry import Fit, padded_to, size_of
-from edge.pipeline.restorer import max_tile_px, restorer_input, working_wh
-from edge.pipeline.views import Views
-from edge.sources.base import Picture
+from edge.pipeline.correction import Corrector, corrector_input
+from edge.pipeline.detector import Detector
+from edge.pipeline.geometry import size_of
+from edge.pipeline.overlap import overlapped
+from edge.pipeline.restorer import Restorer, max_tile_px, working_wh
+from edge.pipeline.stage import Flow, Stage
+from edge.sources.base import ArrayPicture, Frame, Picture
 from edge.sources.opening import open_source
 from edge.sources.sampling import spread_frames
 
-CHECK_EVERY = 4
+LOOKED_AT = 4
+"""Frames, for each that is kept."""
+CHECK_EVERY, MOST_CHECKS = 4, 64
 """One frame in so many is kept from the ranges, to judge them by."""
+WHOLE_EVERY = 16
+"""An upscaler gets a whole tile only so often, since its cost grows with its output."""
+
+Item = TypeVar("Item")
 
 
-def network_input(picture: Picture, description: Description, size_px: int) -> np.ndarray:
-    if description.task == "detect":
-        fit = Fit.to_long_side(picture.size_wh, size_px, description.stride)
-        return next(Views(fit).canvases(picture))[None]
-    if description.working_size_px:
-        return corrector_input(picture, description.working_size_px)
-    image = picture.bgr(working_wh(picture.size_wh, description))
-    tile_px = max_tile_px(description)
-    top, left = (max(0, side - tile_px) // 2 for side in image.shape[:2])
-    tile = image[top : top + tile_px, left : left + tile_px]
-    return restorer_input(tile, padded_to(size_of(tile), description.stride))
+@dataclass(frozen=True)
+class Sample:
+    file: Path
+    name: str
+    source_px2: int
+    """The area of the frame that it was reduced from."""
+
+
+def evenly(items: Sequence[Item], most: int) -> list[Item]:
+    count = min(most, len(items))
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
 
 
 class CalibrationFrames:
-    """Decoded once and kept on disk, so that memory does not grow with their number."""
+    """Decoded once and kept in `folder`, so that memory does not grow with their number."""
 
     def __init__(
-        self, data: Sequence[str | Path], most: int, description: Description, size_px: int
+        self, data: Sequence[str | Path], most: int, stage: Stage, size_px: int, folder: Path
     ) -> None:
-        sources = [open_source(each) for each in data]
-        self._folder = tempfile.TemporaryDirectory(prefix="uav-edge-")
-        self._files: list[Path] = []
-        for index, source in enumerate(sources):
-            share = (most - len(self._files)) // (len(sources) - index)
-            for frame in spread_frames(source, max(1, share)):
-                self._files.append(Path(self._folder.name, f"{len(self._files)}.npy"))
-                np.save(self._files[-1], network_input(frame.picture, description, size_px))
-        if len(self._files) < CHECK_EVERY:
+        self._stage, self._flow = stage, Flow(1, None, size_px)
+        kept: dict[int, tuple[int, Sample]] = {}
+        variety, frames = Variety(most), _candidates(data, LOOKED_AT * most)
+        with closing(overlapped(frames, self._reduced, stage.backend.lanes)) as reduced:
+            for order, (name, area_px2, image) in enumerate(reduced):
+                if (place := variety.place_for(image)) is not None:
+                    kept[place] = order, Sample(folder / f"{place}.npy", name, area_px2)
+                    np.save(kept[place][1].file, image)
+        if len(kept) < CHECK_EVERY:
             raise InputError(
-                f"{', '.join(map(str, data))} gave {len(self._files)} frames. "
+                f"{', '.join(map(str, data))} gave {len(kept)} frames. "
                 f"Calibration needs at least {CHECK_EVERY}, and does best with a hundred."
             )
+        self.samples = [sample for _, sample in sorted(kept.values())]
+        self.checks = evenly(self.samples, min(MOST_CHECKS, len(kept) // CHECK_EVERY))
+        self.for_ranges = [sample for sample in self.samples if sample not in self.checks]
 
-    def __len__(self) -> int:
-        return len(self._files)
+    def image(self, sample: Sample, whole: bool = False) -> np.ndarray:
+        image, description = np.load(sample.file), self._stage.description
+        if whole or description.scale == 1:
+            return image
+        return _middle(image, max_tile_px(description) // description.scale)
 
-    def for_ranges(self) -> Iterator[np.ndarray]:
-        return (np.load(f) for index, f in enumerate(self._files, 1) if index % CHECK_EVERY)
+    def network_inputs(self, samples: Sequence[Sample]) -> Iterator[np.ndarray]:
+        for index, sample in enumerate(samples):
+            image, stage = self.image(sample, whole=not index % WHOLE_EVERY), self._stage
+            if isinstance(stage, Detector):
+                views = stage.views(size_of(image), self._flow)
+                yield next(views.canvases(ArrayPicture(image)))[None]
+            elif isinstance(stage, Restorer):
+                yield next(stage.patchwork(size_of(image), self._flow).cut(image))
+            else:
+                yield image[None]
 
-    def for_checks(self) -> Iterator[np.ndarray]:
-        return map(np.load, self._files[CHECK_EVERY - 1 :: CHECK_EVERY])
+    def _reduced(self, frame: Frame) -> tuple[str, int, np.ndarray]:
+        when = "" if frame.time_s is None else f" at {frame.time_s:.2f} s"
+        return frame.source + when, math.prod(frame.picture.size_wh), self._seen(frame.picture)
 
-    def close(self) -> None:
-        self._folder.cleanup()
+    def _seen(self, picture: Picture) -> np.ndarray:
+        """What the network gets to see of a picture, before any padding."""
+        stage = self._stage
+        if isinstance(stage, Detector):
+            return picture.bgr(stage.views(picture.size_wh, self._flow).whole.content_wh)
+        if isinstance(stage, Corrector):
+            return corrector_input(picture, stage.canvas_wh(self._flow)[0])[0]
+        image = picture.bgr(working_wh(picture.size_wh, stage.description))
+        return _middle(image, max_tile_px(stage.description))
+
+
+def _candidates(data: Sequence[str | Path], most: int) -> Iterator[Frame]:
+    """An equal share of each source. What a short one leaves goes to the longer ones."""
+    sources = sorted(map(open_source, data), key=lambda source: source.count or math.inf)
+    for index, source in enumerate(sources):
+        with closing(source):
+            for frame in spread_frames(source, max(1, most // (len(sources) - index))):
+                most -= 1
+                yield frame
+
+
+def _middle(image: np.ndarray, side_px: int) -> np.ndarray:
+    top, left = (max(0, side - side_px) // 2 for side in image.shape[:2])
+    return image[top : top + side_px, left : left + side_px]

@@ -2,42 +2,52 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from onnx import ModelProto, NodeProto
 
-from edge.graph.edit import consumers, producers
+from edge.graph.edit import consumers, producers, upstream
 from edge.graph.integer import MOVES_DATA, data_inputs, never_negative
 
-
-@dataclass(frozen=True)
-class Placement:
-    convolutions: tuple[str, ...]
-    """The names of the nodes that compute in INT8."""
-    groups: tuple[tuple[str, ...], ...]
-    """Activations. With one scale for each group, joining and pooling only copy integers."""
+Group = tuple[str, ...]
+"""Activations with one scale, so that joining and pooling them only copies integers."""
 
 
-def quantisable_convolutions(model: ModelProto, float_nodes: Collection[str]) -> list[NodeProto]:
+def quantisable_convolutions(model: ModelProto, float_nodes: Collection[str]) -> list[str]:
     """Those with constant filters. Those that read a pooled vector cost nothing, and stay exact."""
-    weights = {tensor.name for tensor in model.graph.initializer}
+    weights = {tensor.name: len(tensor.dims) for tensor in model.graph.initializer}
     vectors: set[str] = set()
     for node in model.graph.node:
         computed = [name for name in node.input if name and name not in weights]
         if node.op_type == "GlobalAveragePool" or (computed and vectors.issuperset(computed)):
             vectors.update(node.output)
     return [
-        node
+        node.name
         for node in model.graph.node
         if node.op_type == "Conv"
         and node.name not in float_nodes
-        and node.input[1] in weights
+        and weights.get(node.input[1]) == 4
         and node.input[0] not in vectors
     ]
 
 
-def place(model: ModelProto, float_nodes: Collection[str]) -> Placement:
-    convolutions = quantisable_convolutions(model, float_nodes)
+def decoding(model: ModelProto) -> list[str]:
+    """A detector's output layers and all that follows them. Scores and pixels share no scale."""
+    weights = {tensor.name: tensor.dims for tensor in model.graph.initializer}
+    # A convolution to one channel with no bias is the mean of a box side's distribution.
+    layers = [
+        node
+        for node in model.graph.node
+        if node.op_type in ("Conv", "MatMul", "Gemm")
+        and node.input[1] in weights
+        and (node.op_type, len(node.input), weights[node.input[1]][0]) != ("Conv", 2, 1)
+    ]
+    body = upstream(model, (layer.input[0] for layer in layers))
+    return [node.name for node in model.graph.node if node.output[0] not in body]
+
+
+def place(model: ModelProto, layers: Collection[str], float_nodes: Collection[str]) -> list[Group]:
+    """The activations to quantise, if the convolutions named in `layers` compute in INT8."""
+    convolutions = [node for node in model.graph.node if node.name in layers]
     readers, made_by, positive = consumers(model), producers(model), never_negative(model)
     tensors: dict[str, None] = {}  # An ordered set, so that equal input gives an equal file.
     for conv in convolutions:
@@ -46,7 +56,7 @@ def place(model: ModelProto, float_nodes: Collection[str]) -> Placement:
         tensors |= dict.fromkeys([conv.input[0], last.output[0]])
 
     # Grow backwards through the cheap nodes between convolutions, so no float tensor is left there.
-    weights = {tensor.name for tensor in model.graph.initializer}
+    varying = _from_pixels(model)
     leader: dict[str, str] = {}
 
     def group_of(name: str) -> str:
@@ -59,8 +69,10 @@ def place(model: ModelProto, float_nodes: Collection[str]) -> Placement:
         if node is None or node.name in float_nodes or _reads_pixels(node, made_by):
             continue
         moves = node.op_type in MOVES_DATA
-        if moves or (node.op_type in ("Add", "Mul") and weights.isdisjoint(node.input)):
-            for source in data_inputs(node) if moves else node.input:
+        sources = data_inputs(node) if moves else node.input
+        # TensorRT refuses a quantised constant anywhere but in a layer's filters.
+        if (moves or node.op_type in ("Add", "Mul")) and varying.issuperset(sources):
+            for source in sources:
                 if source not in tensors:
                     tensors[source] = None
                     pending.append(source)
@@ -75,9 +87,18 @@ def place(model: ModelProto, float_nodes: Collection[str]) -> Placement:
     groups = defaultdict(list)
     for name in tensors:
         groups[group_of(name)].append(name)
-    return Placement(tuple(conv.name for conv in convolutions), tuple(map(tuple, groups.values())))
+    return list(map(tuple, groups.values()))
 
 
 def _reads_pixels(node: NodeProto, made_by: dict[str, NodeProto]) -> bool:
     source = made_by.get(node.input[0])
     return source is None or source.op_type == "Cast"
+
+
+def _from_pixels(model: ModelProto) -> set[str]:
+    """The tensors that depend on what the image shows."""
+    found = {value.name for value in model.graph.input}
+    for node in model.graph.node:
+        if node.op_type != "Shape" and not found.isdisjoint(node.input):
+            found.update(node.output)
+    return found

@@ -1,19 +1,18 @@
-"""Choosing where to clip each activation, from histograms of real frames."""
+"""Choosing where to clip an activation, from a histogram of real frames."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import cv2
 import numpy as np
-from onnx import ModelProto, TensorProto
 
-from edge.backends.onnxrt.runner import OnnxRuntimeRunner
-from edge.errors import AccuracyError
-from edge.graph.edit import clone, set_outputs, tidy
+from calibration import RULE_NAMES
 
 BINS = 2048
 LEVELS = 127
-MAX_VALUES = 1 << 18
-"""Of one tensor in one frame. Beyond that an even sample is counted."""
+KEPT_SHARE, LEAST_KEPT_SHARE = 0.99999, 0.9999
+HARM_POWER = 3
+"""The harm of an error is its size to this power. Squares would clip the rare large values, which
+is where small objects show."""
 
 
 class Histogram:
@@ -24,53 +23,56 @@ class Histogram:
         self.top = 2.0**-10
         self.largest = 0.0
 
-    def add(self, values: np.ndarray) -> None:
-        values = values.reshape(-1)
-        largest = max(-float(values.min()), float(values.max()))
-        if not np.isfinite(largest):
-            raise AccuracyError("The model gives values that are not finite. Check its weights.")
+    def add(self, sample: np.ndarray, largest: float, weight: float = 1) -> None:
+        """Each magnitude in `sample` stands for `weight` values, of which none exceeds `largest`."""
         self.largest = max(self.largest, largest)
         while self.top <= self.largest:
             merged = self.counts.reshape(-1, 2).sum(1)
             self.counts, self.top = np.concatenate([merged, np.zeros_like(merged)]), 2 * self.top
-        step = len(values) // MAX_VALUES | 1  # Odd, so that it does not keep to the same columns.
-        sample = np.abs(values[::step])
         # Zero is exact at any scale, and ReLU makes so much of it that it would bias the choice.
         counted = cv2.calcHist([sample], [0], None, [BINS], [self.top * 1e-9, self.top])
-        self.counts += step * counted.reshape(-1)
+        self.counts += weight * counted.reshape(-1)
 
-    def least_error_range(self, power: float) -> float:
-        """The clipping point at which rounding and clipping together do the least harm.
-
-        The harm of an error is its size to this `power`. A higher one spares the rare large
-        values, which is where small objects show.
-        """
+    def limit(self, rule: str) -> float:
         if not self.counts.any():
-            return max(self.largest, self.top)
-        centres = (np.arange(BINS) + 0.5) * self.top / BINS
-        ranges = self.largest * np.geomspace(1 / 16, 1, 96)[:, None]
-        rounding = (ranges / LEVELS / 2) ** power / (power + 1)
-        harm = np.where(centres > ranges, np.abs(centres - ranges) ** power, 0) + rounding
-        return float(ranges[np.argmin(harm @ self.counts), 0])
+            return self.largest or self.top
+        return min(self.largest, float(RULES[rule](self)))
 
 
-RULES: dict[str, Callable[[Histogram], float]] = {
-    "min-max": lambda histogram: histogram.largest or histogram.top,
-    "least squared error": lambda histogram: histogram.least_error_range(2),
-    "least cubed error": lambda histogram: histogram.least_error_range(3),
-    "least fourth-power error": lambda histogram: histogram.least_error_range(4),
-}
+def _bins_holding(counts: np.ndarray, share: float) -> int:
+    return int(np.searchsorted(counts.cumsum(), share * counts.sum())) + 1
 
 
-def observe(
-    graph: ModelProto, groups: Iterable[tuple[str, ...]], inputs: Iterable[np.ndarray]
-) -> dict[tuple[str, ...], Histogram]:
-    histograms = {group: Histogram() for group in groups}
-    watched = {name: histogram for group, histogram in histograms.items() for name in group}
-    probe = clone(graph)
-    set_outputs(probe, dict.fromkeys(watched, TensorProto.FLOAT))
-    runner = OnnxRuntimeRunner(tidy(probe))
-    for images in inputs:
-        for histogram, values in zip(watched.values(), runner(images), strict=True):
-            histogram.add(values)
-    return histograms
+def _percentile(histogram: Histogram) -> float:
+    return _bins_holding(histogram.counts, KEPT_SHARE) * histogram.top / BINS
+
+
+def _entropy(histogram: Histogram) -> float:
+    """Where the quantised distribution diverges least from the true one (Kullback-Leibler)."""
+    counts = np.trim_zeros(histogram.counts, "b")
+
+    def divergence(end: int) -> float:
+        kept, levels = counts[:end], np.arange(end) * (LEVELS + 1) // end
+        true = np.append(kept[:-1], counts[end - 1 :].sum())
+        used = true > 0
+        spread = np.bincount(levels, kept) / np.maximum(np.bincount(levels, used), 1)
+        p, q = true[used], np.maximum(spread[levels][used], 1e-3)
+        return float(p @ np.log(p / p.sum() * q.sum() / q))
+
+    # Flat areas and padding make spikes, for whose sake it would otherwise clip nearly all.
+    ends = range(len(counts), _bins_holding(counts, LEAST_KEPT_SHARE) - 1, -16)
+    return min(ends, key=divergence) * histogram.top / BINS
+
+
+def _least_error(histogram: Histogram) -> float:
+    """Where rounding and clipping together do the least harm."""
+    centres = (np.arange(BINS) + 0.5) * histogram.top / BINS
+    limits = histogram.largest * np.geomspace(1 / 16, 1, 96)[:, None]
+    rounding = (limits / LEVELS / 2) ** HARM_POWER / (HARM_POWER + 1)
+    harm = np.maximum(centres - limits, 0) ** HARM_POWER + rounding
+    return limits[np.argmin(harm @ histogram.counts), 0]
+
+
+RULES: dict[str, Callable[[Histogram], float]] = dict(
+    zip(RULE_NAMES, (lambda h: h.largest, _percentile, _entropy, _least_error), strict=True)
+)

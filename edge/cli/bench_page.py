@@ -1,15 +1,12 @@
-"""Benchmarks as one HTML file, which needs no network and no scripts."""
+"""Benchmarks as one HTML file."""
 
-import base64
-import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from edge.cli.display import cell_text
+from edge.cli.page import WIDTH_INCHES, page, plot, plot_style, table
 from edge.measure.bench import BenchReport
 from edge.measure.sustained import Window
 from edge.measure.sweep import HEADINGS, Variant
@@ -26,46 +23,27 @@ LINES: dict[str, Callable[[Window], float | None]] = {
     "Hottest zone, °C": lambda window: window.board.hottest_c if window.board else None,
     "GPU clock, MHz": lambda window: window.board.mean_gpu_mhz if window.board else None,
 }
-PLOT_STYLE = {
-    "text.parse_math": False,  # Names are the user's, and may hold dollar signs.
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlesize": "medium",
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
-PAGE_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff;
-       max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
-img { width: 100% }
-table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums }
-th, td { padding: .15rem .8rem; border-bottom: 1px solid #ddd; text-align: right }
-th:first-child, td:first-child { text-align: left; white-space: pre-wrap }
-summary { cursor: pointer }
-"""
-WIDTH_INCHES = 9
 
 
 def bench_page(variants: Sequence[Variant]) -> str:
     """At least one of them must have a report."""
     reports = {variant.name: variant.report for variant in variants if variant.report}
     first = next(iter(reports.values()))
-    with matplotlib.rc_context(PLOT_STYLE):  # type: ignore[arg-type]
-        plots = "".join(f"<h2>{title}</h2>{_image(title, plot)}" for title, plot in _plots(reports))
+    with plot_style():
+        plots = "".join(f"<h2>{title}</h2>{plot(title, drawn)}" for title, drawn in _plots(reports))
     failures = (f"<p>{escape(f'{v.name}: {v.failure}')}</p>" for v in variants if v.failure)
     details = (
         f"<details{' open' * (len(reports) == 1)}><summary>{escape(name)}</summary>"
-        f"<p>{escape(report.pipeline)}</p>{_table(('Measure', 'Value'), report.rows())}</details>"
+        f"<p>{escape(report.pipeline)}</p>{table(('Measure', 'Value'), report.rows())}</details>"
         for name, report in reports.items()
     )
-    return (
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width"><title>uav-edge bench</title>'
-        f"<style>{PAGE_STYLE}</style><h1>uav-edge bench</h1><p>{escape(first.setting())}. "
+    return page(
+        "uav-edge bench",
+        f"<p>{escape(first.setting())}. "
         f"Each pass timed {first.frames} frames, after {first.warm_up_frames} to warm up.</p>"
-        f"{_table(HEADINGS, (variant.row() for variant in variants))}{''.join(failures)}{plots}"
+        f"{table(HEADINGS, (variant.row() for variant in variants))}{''.join(failures)}{plots}"
         f"<h2>All figures</h2>{''.join(details)}"
-        f"<h2>Machine</h2>{_table(('Part', 'Value'), first.machine.items())}</html>\n"
+        f"<h2>Machine</h2>{table(('Part', 'Value'), first.machine.items())}",
     )
 
 
@@ -120,15 +98,3 @@ def _drift(runs: dict[str, list[Window]]) -> Figure:
     panels[-1].set_xlabel(f"Seconds{'. Crosses mark throttling by heat.' * marked}")
     panels[0].legend(panels[0].lines, list(runs), loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return figure
-
-
-def _image(title: str, figure: Figure) -> str:
-    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-    encoded = base64.b64encode(svg.getvalue()).decode()
-    return f'<img alt="{escape(title)}" src="data:image/svg+xml;base64,{encoded}">'
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str | float | None]]) -> str:
-    head = "".join(f"<th>{heading}</th>" for heading in headings)
-    body = ("".join(f"<td>{escape(cell_text(cell))}</td>" for cell in row) for row in rows)
-    return f"<table><tr>{head}</tr>{''.join(f'<tr>{cells}</tr>' for cells in body)}</table>"

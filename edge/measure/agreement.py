@@ -67,15 +67,22 @@ def expected_scores(
     """
     claims, objects = [], []
     for ours, theirs, limit_px2 in zip(found, reference, small_px2, strict=True):
+        # A box that nearly repeats a better one is seldom an object, and falls either way.
+        repeats = np.tril(class_iou(theirs, theirs), -1).max(1, initial=0) / MATCHED_IOU
+        odds = theirs.scores * np.maximum(1 - repeats, 0)
         small, small_objects = (box_areas(boxes.xyxy) < limit_px2 for boxes in (ours, theirs))
         chances = np.zeros(len(ours))
         if len(theirs):
-            overlaps = class_iou(ours, theirs)
-            close = np.flatnonzero(overlaps.max(1) >= MATCHED_IOU)
-            twins, first = np.unique(overlaps[close].argmax(1), return_index=True)
-            chances[close[first]], small[close[first]] = theirs.scores[twins], small_objects[twins]
+            overlaps, in_class = box_iou(ours.xyxy, theirs.xyxy), class_iou(ours, theirs)
+            matched = in_class.max(1) >= MATCHED_IOU
+            twins = np.where(matched, in_class.argmax(1), overlaps.argmax(1))
+            first = np.flatnonzero(matched)[np.unique(twins[matched], return_index=True)[1]]
+            chances[first], small[matched] = odds[twins[first]], small_objects[twins[matched]]
+            # Another class may be the right one, as far as the reference doubted its own.
+            renamed = ~matched & (overlaps.max(1) >= MATCHED_IOU)
+            chances[renamed] = np.min([odds[twins], 1 - odds[twins], ours.scores], 0)[renamed]
         claims.append(np.column_stack([ours.class_ids, small, chances, ours.scores]))
-        objects.append(np.column_stack([theirs.class_ids, small_objects, theirs.scores]))
+        objects.append(np.column_stack([theirs.class_ids, small_objects, odds]))
     claimed, real = np.concatenate(claims), np.concatenate(objects)
     claimed = claimed[np.argsort(-claimed[:, 3], kind="stable")]
     every = _class_means(claimed, real, confidence) or (0.0, 0.0)
@@ -88,7 +95,7 @@ def _class_means(
 ) -> tuple[float, float] | None:
     """Average precision and recall."""
     rows, weights = [], []
-    for class_id in np.unique(real[:, 0]):
+    for class_id in np.unique(real[real[:, 2] > 0, 0]):
         count = real[real[:, 0] == class_id, 2].sum()
         chances, scores = claimed[claimed[:, 0] == class_id, 2:].T
         precisions = (chances.cumsum() - chances + 1) / np.arange(1, len(chances) + 1)

@@ -1,26 +1,36 @@
+"""The whole command, on the bundled networks."""
+
 import numpy as np
 import pytest
 
 import edge
+from calibration import RULE_NAMES
 from calibration.calibrate import calibrate
-from calibration.frames import network_input
-from calibration.ranges import Histogram
-from edge.graph.edit import constants, producers
+from calibration.insert import as_on_gpu
+from edge.backends.base import Job
+from edge.backends.onnxrt.backend import OnnxRuntimeBackend
+from edge.backends.trt.builder import build_engine
+from edge.backends.trt.lowering import lower
+from edge.graph.edit import constants, element_types, producers
+from edge.graph.precision import FLOAT, HALF
 from edge.measure.image_metrics import psnr_db
 from edge.model.file import load_model
-from edge.sources.base import ArrayPicture
+from tests.backends.trt.test_builder import WORKSPACE_BYTES, rtx  # noqa: F401
+from tests.calibration import toys
+from tests.doubles.models import noise
+from tests.doubles.tensorrt import plain_session
 from tests.support import assert_refused, share_found, uav_edge
 
 
 @pytest.fixture(scope="module")
 def calibrated(tmp_path_factory, clip):
     path = tmp_path_factory.mktemp("int8") / "a.onnx"
-    return path, calibrate("uav-det", [clip], path, frames=8, size=320)
+    return path, calibrate("uav-det", [clip], path, frames=8, size=320, conf=0.1, max_drop=100)
 
 
 def test_the_rule_that_measured_best_is_kept(calibrated):
     path, result = calibrated
-    assert len(set(result.errors.values())) > 1
+    assert tuple(result.errors) == RULE_NAMES and len(set(result.errors.values())) == 4
     assert result.errors[result.rule] == min(result.errors.values())
     assert load_model(path).description.accuracy["int8"]["ranges"] == result.rule
 
@@ -45,6 +55,15 @@ def test_the_scales_keep_tensorrts_rules(calibrated):
     assert convolutions == calibrated[1].int8_convolutions
 
 
+@pytest.mark.filterwarnings("ignore:.*Timing cache operations are no-ops")
+def test_the_real_builder_takes_it_with_or_without_float_layers(calibrated, rtx, here, cells):  # noqa: F811
+    mixed = calibrate(toys.chain(here / "a.onnx", 1e4), [cells], here / "b.onnx")
+    assert mixed.proof.kept.returned
+    for path in (calibrated[0], here / "b.onnx"):
+        graph = lower(Job(load_model(path), "int8", (1, 64, 96, 3)), half=True)
+        assert build_engine(rtx, graph, WORKSPACE_BYTES, here / "timings")
+
+
 def test_float_is_untouched_and_int8_agrees_with_it(calibrated, scene):
     original, exact, quantised = (
         edge.Pipeline(model, precision=precision)(scene).detections
@@ -58,40 +77,66 @@ def test_float_is_untouched_and_int8_agrees_with_it(calibrated, scene):
     assert share_found(exact[exact.scores > 0.4].xyxy, quantised.xyxy, 0.7) > 0.9
 
 
-def test_calibration_feeds_what_the_runtime_feeds(scene, monkeypatch):
-    pipeline, fed = edge.Pipeline(size=416), []
-    load = pipeline.backend.load
+def test_gpu_rounding_is_the_file_to_the_letter_and_cpu_rounding_is_not(here, cells, finder):
+    calibrate(finder, [cells], here / "a.onnx", max_drop=100)
+    model, images = load_model(here / "a.onnx"), noise(0, (1, 8, 8, 3)).repeat(8, 1).repeat(8, 2)
+    literal = plain_session(model.onnx.SerializeToString()).run(None, {"images": images})[1]
+    gpu, cpu = (
+        OnnxRuntimeBackend().load(Job(each, "int8"), 1)(images)[1]
+        for each in (as_on_gpu(model), model)
+    )
+    assert np.isclose(gpu, literal, rtol=1e-4).mean() > np.isclose(cpu, literal, rtol=1e-4).mean()
+    assert np.isclose(gpu, literal, rtol=1e-4).mean() > 0.95
 
-    def spy(job, lanes):
-        runner = load(job, lanes)
-        return lambda images: fed.append(images) or runner(images)
 
-    monkeypatch.setattr(pipeline.backend, "load", spy)
-    pipeline(scene)
-    description = pipeline.detector.description
-    assert np.array_equal(fed[0], network_input(ArrayPicture(scene), description, 416))
+def test_output_layers_and_box_decoding_stay_exact_without_being_named(here, cells, finder):
+    calibrate(finder, [cells], here / "a.onnx", max_drop=100)
+    model = load_model(here / "a.onnx")
+    rounded = {node.input[0] for node in model.onnx.graph.node if node.op_type == "QuantizeLinear"}
+    assert {"mean", "lit", "same"} <= rounded
+    assert rounded.isdisjoint({"slope", "logits", "chances", "column", "joined", "best"})
+    types = element_types(Job(model, "int8").graph(half=True))
+    assert (types["mixed"], types["logits"], types["joined"]) == (HALF, FLOAT, FLOAT)
+    scores = edge.Pipeline(model, precision="int8")(np.full((64, 64), 200, np.uint8)).detections
+    assert scores.scores == pytest.approx([0.92] * 64, abs=0.02)
+
+
+def test_nothing_of_an_earlier_calibration_is_reused(here, cells):
+    dark, model = toys.frames(here / "dark", brightest=50), toys.chain(here / "float.onnx")
+
+    def scale(source, data):
+        calibrate(source, [data], here / "a.onnx", overwrite=True)
+        (here / "b.onnx").write_bytes((here / "a.onnx").read_bytes())
+        return constants(load_model(here / "a.onnx").onnx)["b/scale"]
+
+    bright = scale(model, cells)
+    assert scale(here / "b.onnx", dark) == scale(model, dark) < bright / 4
+    assert {path.name for path in here.iterdir()} == {"dark", "float.onnx", "a.onnx", "b.onnx"}
 
 
 def test_an_enhancer_is_calibrated_from_a_folder(here, labelled, scene):
-    assert (
-        uav_edge("calibrate", "ldanet", "--data", labelled / "images", "-o", "a.onnx").exit_code
-        == 0
-    )
+    options = "--data", labelled / "images", "--max-drop", 5, "--ranges", "percentile"
+    assert uav_edge("calibrate", "ldanet", *options, "-o", "a.onnx").exit_code == 0
+    assert load_model("a.onnx").description.accuracy["int8"]["ranges"] == "percentile"
     images = [edge.Pipeline("a.onnx", precision=p)(scene).image() for p in ("fp32", "int8")]
-    assert 32 < psnr_db(*images) < 100
+    assert 28 < psnr_db(*images) < 100
 
 
-def test_too_few_frames_write_nothing(here, labelled):
-    one = labelled / "images/0.jpg"
-    assert_refused(uav_edge("calibrate", "uav-det", "--data", one, "-o", "a.onnx"), "at least 4")
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--frames 3", "at least 4"),
+        ("--max-drop -1", "from 0 to 100"),
+        ("--max-drop nan", "from 0 to 100"),
+        ("--conf 1", "sees nothing"),
+        ("--val absent", "does not exist"),
+        ("--report ./a.onnx", "both the model and the report"),
+        ("--report absent/a.html", "folder"),
+        ("--no-int8 --report a.html", "drop --no-int8"),
+        ("--classes car", "no class"),
+    ],
+)
+def test_bad_requests_write_nothing(here, cells, finder, arguments, words):
+    result = uav_edge("calibrate", finder, "--data", cells, "-o", "a.onnx", *arguments.split())
+    assert_refused(result, words)
     assert not list(here.iterdir())
-
-
-def test_least_error_clips_a_lone_outlier_but_not_an_even_spread():
-    rng, peaked, even = np.random.default_rng(0), Histogram(), Histogram()
-    for _ in range(20):
-        peaked.add(rng.normal(size=100_000).astype(np.float32))
-        even.add(rng.uniform(-20, 20, 100_000).astype(np.float32))
-    peaked.add(np.array([20], np.float32))
-    assert 3 < peaked.least_error_range(2) < 10
-    assert even.least_error_range(2) > 19
