@@ -137,7 +137,7 @@ def soak(folder: Path, frames: int, legs: int) -> Iterator[Usage]:
         station.bind(("127.0.0.1", 0))
         stack.enter_context(repeating(lambda: publish(f"{url}/camera", coded, taken), 0.05))
         stack.enter_context(repeating(lambda: report_pose(vehicle), 0.1))
-        stack.enter_context(repeating(lambda: fetch(page, "/frame.jpg"), 0.1))
+        stack.enter_context(repeating(lambda: fetch(page, "/frame.jpg"), 0.25))
         servers = stack.enter_context(ExitStack())
         restart()
         links = f"udp://127.0.0.1:{station.getsockname()[1]}", f"{url}/seen", f"http://:{page}"

@@ -19,7 +19,7 @@ _SECRETS = (
     r"(?<![^\s'\"(=])()[\w.@-]+:(?!/)\S*@",
     # Advice of ours writes its placeholders in capitals.
     r"(\w:/[^\s?]*)\?(?!token=SECRET)[^\s'\")]+",
-    r"(?i:((?:pass\w*|pwd?|token)=))(?!SECRET)[^\s'\")]+",
+    r"(?i:((?:pass\w*|pwd?|token)=))(?!SECRET|[.,](?:\s|$))[^\s'\")]+",
 )
 
 

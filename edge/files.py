@@ -16,7 +16,7 @@ DATA_SUFFIXES = (*IMAGE_SUFFIXES, ".txt")
 def check_target(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse a file that may not be written, before any work is spent on it."""
     if not path.parent.is_dir():
-        raise OutputError(f"{path}: there is no folder {path.parent}. Create it first.")
+        raise OutputError(f"{path}: its folder does not exist. Create it first.")
     if path.is_dir():
         raise OutputError(f"{path} is a folder. Name a file instead.")
     if path.exists():

@@ -50,12 +50,11 @@ def stream_to(
     labels: Counter[str] = Counter()
     finds = Tally()
     start_s = time.monotonic()
-    others += getattr(pipeline, "health", [])
     with (
         Stop() as stop,
         logging_aside(),
         progress_bar(source.count, "Frames") as advance,
-        FanOut(sinks, source.live, others, lambda: stop.number) as outputs,
+        FanOut(sinks, source.live, others + pipeline.health, lambda: stop.number) as outputs,
         recording or nullcontext(),
         closing(results),
     ):

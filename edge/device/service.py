@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from edge.address import is_address
 from edge.backends.trt.location import CACHE_VARIABLE, cache_folder
 from edge.errors import InputError, OutputError
 
@@ -55,7 +56,7 @@ def new_flight(targets: Sequence[str]) -> Iterator[list[str]]:
 
     Numbers, since a board without a clock battery starts each boot at the same time.
     """
-    files = {text: Path(text) for text in targets if text != "-" and "://" not in text}
+    files = {text: Path(text) for text in targets if text != "-" and not is_address(text)}
     parents = {path.parent.resolve() for path in files.values()}
     for parent in parents:
         if not parent.is_dir():

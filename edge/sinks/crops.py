@@ -3,7 +3,10 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+
+import cv2
 
 from edge.errors import ModelError, OutputError
 from edge.files import refuse_inputs
@@ -11,7 +14,7 @@ from edge.geo.find import Find
 from edge.pipeline.pipeline import Pipeline
 from edge.sinks.images import write_image
 from edge.sinks.later import Later
-from edge.sources.base import Picture
+from edge.sources.base import LazyPicture, Picture
 
 OURS = re.compile(r"\d{5,}(_upscaled)?\.jpg")
 
@@ -65,7 +68,10 @@ class CropFolder:
         return [path for path in self.folder.glob("*.jpg") if OURS.fullmatch(path.name)]
 
     def _write(self, path: Path, crop: Picture) -> None:
-        write_image(path, crop.bgr())
+        jpeg = write_image(path, crop.bgr())
+        # A tenth of the memory, while the find is remembered. An upscaler needs the pixels.
+        if isinstance(crop, LazyPicture) and not self._upscaler:
+            crop.let_go(partial(cv2.imdecode, jpeg, cv2.IMREAD_COLOR))  # type: ignore[arg-type]
 
     def _upscale(self, path: Path, crop: Picture) -> None:
         assert self._upscaler

@@ -34,8 +34,10 @@ class ImageFolder(Sink):
         write_image(self._folder / name, result.annotated())
 
 
-def write_image(path: Path, image_bgr: np.ndarray) -> None:
+def write_image(path: Path, image_bgr: np.ndarray) -> np.ndarray:
+    """Gives the file's bytes."""
     encoded, content = cv2.imencode(path.suffix, image_bgr)
     if not encoded:
         raise OutputError(f"{path}: the picture is too large for this format. Use .png.")
     write_atomically(path, content.tobytes())
+    return content

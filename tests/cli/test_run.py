@@ -2,16 +2,13 @@ import json
 import shutil
 import signal
 import subprocess
-import sys
 import time
 
 import av
 import cv2
 import pytest
 
-from tests.support import assert_refused, read_records, read_video, real_data, uav_edge
-
-COMMAND = [sys.executable, "-c", "from edge.cli.main import main; main()"]
+from tests.support import COMMAND, assert_refused, read_records, read_video, real_data, uav_edge
 
 
 def test_a_video_gives_every_frame_to_every_sink(here, clip):
@@ -121,9 +118,9 @@ def test_outputs_survive_a_stop(here, stop, may_lose):
         ):
             time.sleep(0.01)
         process.send_signal(stop)
-    assert process.returncode != 0
+    assert process.returncode == (-stop if may_lose else 128 + stop)
     assert 40 < len(read_records(records)) < 150
-    assert len(read_video("a.mp4")) >= len(read_records(records)) - may_lose - (may_lose == 0)
+    assert len(read_video("a.mp4")) >= len(read_records(records)) - may_lose
 
 
 def test_enhance_writes_an_image_a_folder_and_a_video(here, clip, labelled):
