@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
+TO_PLANES, TO_PIXELS = (0, 3, 1, 2), (0, 2, 3, 1)
+
 
 def clone(model: ModelProto) -> ModelProto:
     copy = ModelProto()
@@ -39,6 +41,21 @@ def element_types(model: ModelProto) -> dict[str, int]:
     return types | {tensor.name: tensor.data_type for tensor in graph.initializer}
 
 
+def attributes(node: NodeProto) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+
+
+def made_through(made_by: Mapping[str, NodeProto], tensor: str, *op_types: str) -> list[NodeProto]:
+    """The nodes of these types that lead back from `tensor` by first inputs, or nothing."""
+    chain = []
+    for op_type in op_types:
+        if tensor not in made_by or made_by[tensor].op_type != op_type:
+            return []
+        chain.append(made_by[tensor])
+        tensor = chain[-1].input[0]
+    return chain
+
+
 def add_constant(model: ModelProto, name: str, value: np.ndarray | np.generic) -> str:
     model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
     return name
@@ -49,14 +66,14 @@ def add_node(
     op_type: str,
     inputs: Sequence[str | np.ndarray],
     name: str,
-    **attributes: Any,
+    **settings: Any,
 ) -> str:
     """Append a node whose one output has its name. Arrays become constants. `tidy` orders it."""
     names = [
         value if isinstance(value, str) else add_constant(model, f"{name}/{index}", value)
         for index, value in enumerate(inputs)
     ]
-    model.graph.node.append(helper.make_node(op_type, names, [name], name, **attributes))
+    model.graph.node.append(helper.make_node(op_type, names, [name], name, **settings))
     return name
 
 

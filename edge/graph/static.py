@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 from onnx import ModelProto
-from onnx.reference import ReferenceEvaluator
 
 from edge.graph.edit import add_constant, constants, tidy
 
@@ -15,6 +14,8 @@ def fold_shapes(model: ModelProto) -> dict[str, Shape]:
 
     Shape inference cannot see through arithmetic on sizes, so the two take turns.
     """
+    from onnx.reference import ReferenceEvaluator  # Slow to import, and a CPU never needs it.
+
     outputs = {output.name for output in model.graph.output}
     while True:
         shapes, values = _known_shapes(model), constants(model)

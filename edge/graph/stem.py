@@ -3,9 +3,16 @@
 import numpy as np
 from onnx import ModelProto, NodeProto, helper
 
-from edge.graph.edit import add_node, constants, consumers, rewire, tidy
-
-TO_PLANES, TO_PIXELS = (0, 3, 1, 2), (0, 2, 3, 1)
+from edge.graph.edit import (
+    TO_PIXELS,
+    TO_PLANES,
+    add_node,
+    attributes,
+    constants,
+    consumers,
+    rewire,
+    tidy,
+)
 
 
 def regroup_stem(model: ModelProto) -> ModelProto:
@@ -19,7 +26,7 @@ def regroup_stem(model: ModelProto) -> ModelProto:
     if not chain:
         return model
     transpose, _, conv, quantise = chain
-    shape = {attribute.name: list(attribute.ints) for attribute in conv.attribute}
+    shape = attributes(conv)
     parameters = [node for node in model.graph.node if node.output[0] in conv.input[1:]]
     filters = values[next(n.input[0] for n in parameters if n.output[0] == conv.input[1])]
     if (filters.shape[1:], shape.get("strides"), shape.get("pads")) != ((3, 3, 3), [2, 2], [1] * 4):

@@ -7,6 +7,7 @@ from edge.backends.onnxrt.runner import OnnxRuntimeRunner
 from edge.device.machine import usable_cores
 from edge.graph.candidates import decode_only_likely
 from edge.graph.integer import to_integer_kernels
+from edge.graph.respelling import enlarge_by_copying, spell_out_softmax
 from edge.graph.stem import regroup_stem
 
 
@@ -15,8 +16,10 @@ def lower(job: Job) -> ModelProto:
     graph = job.graph(half=job.precision == "fp16")
     if job.precision == "int8":
         to_integer_kernels(graph)
+        enlarge_by_copying(graph)
         if job.model.description.stride % 4 == 0:
             regroup_stem(graph)
+    spell_out_softmax(graph)
     if job.model.description.gates and job.min_score:
         decode_only_likely(graph, job.model.description.gates, job.min_score)
     return graph

@@ -1,0 +1,58 @@
+"""Operators for which ONNX Runtime has slow kernels, spelt with others that give the same."""
+
+import numpy as np
+from onnx import ModelProto
+
+from edge.graph.edit import (
+    TO_PIXELS,
+    TO_PLANES,
+    add_node,
+    attributes,
+    constants,
+    made_through,
+    producers,
+    rewire,
+    tidy,
+)
+
+
+def enlarge_by_copying(model: ModelProto) -> ModelProto:
+    """Double INT8 maps by copying whole pixels, where Resize would work out each byte's source."""
+    made_by, values = producers(model), constants(model)
+    for name in list(made_by):
+        chain = made_through(made_by, name, "QuantizeLinear", "Resize", "DequantizeLinear")
+        if not chain:
+            continue
+        quantise, resize, dequantise = chain
+        told = attributes(resize)
+        if (
+            told.get("mode", b"nearest") != b"nearest"
+            or told.get("nearest_mode") != b"floor"
+            or told.get("coordinate_transformation_mode") != b"asymmetric"
+            or not np.array_equal(values.get(resize.input[2], ()), (1, 1, 2, 2))
+            or [values[x] for x in quantise.input[1:]] != [values[x] for x in dequantise.input[1:]]
+        ):
+            continue
+        pixels = add_node(model, "Transpose", dequantise.input[:1], f"{name}/in", perm=TO_PIXELS)
+        depth = add_node(model, "Shape", [pixels], f"{name}/depth", start=3)
+        shape = add_node(model, "Concat", [np.array([0, -1, 0]), depth], f"{name}/shape", axis=0)
+        wide = add_node(model, "Concat", [pixels, pixels], f"{name}/wide", axis=3)
+        tall = add_node(model, "Concat", [wide, wide], f"{name}/tall", axis=2)
+        doubled = add_node(model, "Reshape", [tall, shape], f"{name}/doubled")
+        planes = add_node(model, "Transpose", [doubled], f"{name}/planes", perm=TO_PLANES)
+        rewire(model.graph.node, {name: planes})
+    return tidy(model)
+
+
+def spell_out_softmax(model: ModelProto) -> ModelProto:
+    """Over channels, as YOLO's box decoding has it, the kernel transposes twice: 6 ms, not 0.4."""
+    for node in list(model.graph.node):
+        if node.op_type == "Softmax" and attributes(node).get("axis") == 1:
+            (logits,), (name,), axes = node.input, node.output, np.array([1])
+            most = add_node(model, "ReduceMax", [logits, axes], f"{name}/most")
+            lower = add_node(model, "Sub", [logits, most], f"{name}/lower")
+            odds = add_node(model, "Exp", [lower], f"{name}/odds")
+            node.input[:] = odds, add_node(model, "ReduceSum", [odds, axes], f"{name}/total")
+            node.op_type = "Div"
+            del node.attribute[:]
+    return tidy(model)
