@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import socket
+from itertools import pairwise
 
 import click
 import pytest
@@ -51,7 +52,7 @@ def test_readme_command_runs(words, here, footage):
             (here / "flight.mp4").unlink()
         result = uav_edge(*(stand_ins.get(word, word) for word in words))
     assert result.exit_code == 0, result.output
-    for option, target in zip(words, words[1:], strict=False):
+    for option, target in pairwise(words):
         if option in ("--out", "-o") and "://" not in target:
             assert (here / target).stat().st_size
 
