@@ -44,7 +44,7 @@ def logging_aside() -> Iterator[None]:
 def progress_bar(total: int | None, doing: str) -> Iterator[Callable[[], None]]:
     """Yields the function that moves it on by one."""
     console = Console(stderr=True)
-    with Progress(
+    progress = Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
         console=console,
@@ -52,8 +52,13 @@ def progress_bar(total: int | None, doing: str) -> Iterator[Callable[[], None]]:
         refresh_per_second=4,
         redirect_stdout=False,
         disable=not console.is_terminal,
-    ) as progress:
+    )
+    progress.start()
+    try:
         yield partial(progress.advance, progress.add_task(doing, total=total))
+    finally:
+        with suppress(OSError):  # The terminal may be gone.
+            progress.stop()
 
 
 def with_progress(items: Iterable[Item], total: int | None, doing: str) -> Iterator[Item]:

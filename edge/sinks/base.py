@@ -36,9 +36,9 @@ class Sink(ABC):
 def named_failure(target: str, error: Exception) -> OutputError:
     if isinstance(error, OutputError):
         return error
-    failure = OutputError(
-        f"Writing to {target} failed: {cause_of(error)}. Check its space and permissions."
-    )
+    gone = isinstance(error, BrokenPipeError)
+    remedy = "The program that read it has ended" if gone else "Check its space and permissions"
+    failure = OutputError(f"Writing to {target} failed: {cause_of(error)}. {remedy}.")
     failure.__cause__ = error
     return failure
 

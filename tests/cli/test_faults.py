@@ -59,7 +59,7 @@ def spoil(monkeypatch, owner, name, when):
 
 @contextmanager
 def room_for(size_bytes):
-    """As on a disk that fills, the write that crosses the limit is cut short, and the next fails."""
+    """As on a disk that fills, the write that crosses the limit is cut short, and then all fail."""
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, before[1]))
     try:
