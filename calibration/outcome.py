@@ -38,6 +38,8 @@ class Details:
     """What only the report needs."""
 
     harms: dict[str, float]
+    filters: dict[str, str]
+    """The name and shape of each layer's, by which its author knows it."""
     curve: Sequence[tuple[Attempt, Timing]]
     changes: Sequence[Change]
 
@@ -73,7 +75,7 @@ class Calibration:
                 "max_drop": proof.max_drop,
                 **({"fp32": proof.exact} if proof.judged_by == "labels" else {}),
                 "drops": proof.kept.drops,
-                "timing": asdict(proof.timing),
+                "timing": {**asdict(proof.timing), "worthwhile": proof.timing.worthwhile},
             }
         return notes
 

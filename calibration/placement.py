@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+import numpy as np
 from onnx import ModelProto, NodeProto
 
-from edge.graph.edit import consumers, producers, upstream
+from edge.graph.edit import constants, consumers, producers, upstream
 from edge.graph.integer import MOVES_DATA, data_inputs, never_negative
 
 Group = tuple[str, ...]
@@ -14,18 +15,18 @@ Group = tuple[str, ...]
 
 def quantisable_convolutions(model: ModelProto, float_nodes: Collection[str]) -> list[str]:
     """Those with constant filters. Those that read a pooled vector cost nothing, and stay exact."""
-    weights = {tensor.name: len(tensor.dims) for tensor in model.graph.initializer}
+    weights = constants(model)
     vectors: set[str] = set()
     for node in model.graph.node:
         computed = [name for name in node.input if name and name not in weights]
-        if node.op_type == "GlobalAveragePool" or (computed and vectors.issuperset(computed)):
+        if _pools_frame(node, weights) or (computed and vectors.issuperset(computed)):
             vectors.update(node.output)
     return [
         node.name
         for node in model.graph.node
         if node.op_type == "Conv"
         and node.name not in float_nodes
-        and weights.get(node.input[1]) == 4
+        and np.ndim(weights.get(node.input[1], 0)) == 4
         and node.input[0] not in vectors
     ]
 
@@ -88,6 +89,12 @@ def place(model: ModelProto, layers: Collection[str], float_nodes: Collection[st
     for name in tensors:
         groups[group_of(name)].append(name)
     return list(map(tuple, groups.values()))
+
+
+def _pools_frame(node: NodeProto, values: dict[str, np.ndarray]) -> bool:
+    if node.op_type in ("ReduceMean", "ReduceMax") and len(node.input) == 2:
+        return sorted(values.get(node.input[1], np.zeros(1)) % 4) == [2, 3]
+    return node.op_type in ("GlobalAveragePool", "GlobalMaxPool")
 
 
 def _reads_pixels(node: NodeProto, made_by: dict[str, NodeProto]) -> bool:

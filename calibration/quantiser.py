@@ -111,4 +111,9 @@ class Quantiser:
             for _, each in sorted(gate.attempts.items())
         ]
         changes = self._held_out.changes(as_on_gpu(model), self._conf)
-        return Details(gate.harms, curve, changes)
+        graph = self._exact.onnx.graph
+        shapes = {each.name: f"{each.name} {tuple(each.dims)}" for each in graph.initializer}
+        filters = {
+            node.name: shapes[node.input[1]] for node in graph.node if node.name in gate.harms
+        }
+        return Details(gate.harms, filters, curve, changes)

@@ -24,7 +24,7 @@ class Histogram:
         self.largest = 0.0
 
     def add(self, sample: np.ndarray, largest: float, weight: float = 1) -> None:
-        """Each magnitude in `sample` stands for `weight` values, of which none exceeds `largest`."""
+        """Each magnitude in `sample` stands for `weight` values. None exceeds `largest`."""
         self.largest = max(self.largest, largest)
         while self.top <= self.largest:
             merged = self.counts.reshape(-1, 2).sum(1)

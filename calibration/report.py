@@ -25,7 +25,11 @@ def report_page(name: str, result: Calibration) -> str:
     assert proof and details
     returned = proof.kept.returned
     layers = [
-        (layer, f"{harm:.4f}", "float" if layer in returned else "INT8")
+        (
+            f"{layer}\n{details.filters[layer]}",
+            f"{harm:.4f}",
+            "float" if layer in returned else "INT8",
+        )
         for layer, harm in details.harms.items()
     ]
     with plot_style():
@@ -35,8 +39,8 @@ def report_page(name: str, result: Calibration) -> str:
         "Accuracy against speed": "<p>Each point is labelled with the number of layers that "
         f"returned to float, the most harmful first. A ring marks the file.</p>{curve}",
         "Layer sensitivity": "<p>How far the results move with each layer alone in INT8.</p>"
-        f"{harms}{table(('Layer', unit, 'In the file'), layers[:NAMED_LAYERS])}<details><summary>"
-        f"All layers</summary>{table(('Layer', unit, 'In the file'), layers)}</details>",
+        f"{harms}{table(('Layer and filters', unit, 'In the file'), layers[:NAMED_LAYERS])}<details><summary>"
+        f"All layers</summary>{table(('Layer and filters', unit, 'In the file'), layers)}</details>",
         "Ranges": table(("Rule", unit), ((rule, f"{x:.4f}") for rule, x in result.errors.items())),
         "Kept in FP32 for its range": table(
             ("Node", "Peak"), ((node, f"{peak:.3g}") for node, peak in result.fp32_nodes.items())

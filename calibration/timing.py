@@ -27,9 +27,13 @@ class Timing:
     def speedup(self) -> float:
         return self.float_ms / self.int8_ms
 
+    @property
+    def worthwhile(self) -> bool:
+        return self.speedup >= WORTHWHILE_SPEEDUP
+
     def verdict(self) -> str:
         where = "one CPU core" if self.device == "CPU" else self.device
-        worth = "" if self.speedup >= WORTHWHILE_SPEEDUP else " INT8 is not worth having here."
+        worth = "" if self.worthwhile else " INT8 is not worth having here."
         return (
             f"On {where}, the network takes {self.int8_ms:.1f} ms in INT8 and {self.float_ms:.1f} "
             f"ms in {self.float_precision.upper()}.{worth}"

@@ -1,5 +1,6 @@
 """One file at several precisions: without its INT8 scales, or with its floats halved."""
 
+import itertools
 from collections.abc import Collection
 
 import numpy as np
@@ -17,19 +18,38 @@ from edge.graph.edit import (
 
 FLOAT, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 HALF_MIN, HALF_MAX = 2.0**-24, float(np.finfo(np.float16).max)
-LONG_SUMS = ("GlobalAveragePool", "ReduceMean", "ReduceSum", "InstanceNormalization")
-"""A sum over a whole frame overflows FP16, whatever the frame shows."""
+LONG_SUMS = (
+    "GlobalAveragePool", "ReduceMean", "ReduceSum", "ReduceSumSquare", "ReduceL1", "ReduceL2",
+    "CumSum", "InstanceNormalization", "GroupNormalization", "LayerNormalization",
+    "LpNormalization",
+)  # fmt: skip
+"""A sum of squares, or over a whole frame, overflows FP16 inside, where no check can see it."""
 
 
 def strip_quantisation(model: ModelProto) -> ModelProto:
+    rewire(model.graph.node, _unrounded(model))
+    return tidy(model)
+
+
+def strip_within_silu(model: ModelProto) -> ModelProto:
+    """Round only its result. A CPU needs the pairs inside; they keep TensorRT from fusing it."""
+    originals, made_by = _unrounded(model), producers(model)
+    for product in (node for node in model.graph.node if node.op_type == "Mul"):
+        for value, gate in itertools.permutations(product.input):
+            sigmoid = made_by.get(originals.get(gate, gate))
+            if sigmoid and sigmoid.op_type == "Sigmoid" and sigmoid.input[0] == value:
+                rewire([sigmoid, product], originals)
+    return tidy(model)
+
+
+def _unrounded(model: ModelProto) -> dict[str, str]:
+    """For the output of each Q/DQ pair, its input."""
     made_by = producers(model)
-    originals = {
+    return {
         node.output[0]: made_by[node.input[0]].input[0]
         for node in model.graph.node
         if node.op_type == "DequantizeLinear"
     }
-    rewire(model.graph.node, originals)
-    return tidy(model)
 
 
 def to_half(model: ModelProto, float_nodes: Collection[str]) -> ModelProto:

@@ -11,7 +11,11 @@ from edge.model.file import load_model
 from tests.calibration import toys
 
 UNFIT = {
-    "a product overflows": ("x = Mul(b, b) y = Mul(x, b) last = Pow(y, k)", 1 / 3, {"y", "last"}),
+    "a product overflows": (
+        "x = Mul(b, b) y = Mul(x, b) last = Pow(y, k)",
+        1 / 3,
+        {"x", "y", "last"},
+    ),
     "a product vanishes": (
         "x = Mul(b, k) y = Mul(x, k) z = Div(y, k) last = Div(z, k)",
         1e-5,

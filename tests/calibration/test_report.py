@@ -26,7 +26,11 @@ def test_a_browser_shows_it_all_and_names_stay_text(here, browser, detects):  # 
     assert [alt for alt, _ in shown[:2]] == ["Accuracy against speed", "The harm of each layer"]
     assert len(shown) == 2 + 2 * (1 if detects else 3) and all(width for _, width in shown)
     assert text.count(MARKUP) == 3
-    assert " kept (white)" in text if detects else re.search(r"down\s+[\d.]+\s+float", text)
+    assert (
+        " kept (white)" in text
+        if detects
+        else re.search(r"down\nnarrow \(3, 4, 1, 1\)\s+[\d.]+\s+float", text)
+    )
 
 
 def test_the_report_names_its_extra(here, monkeypatch):
