@@ -12,6 +12,10 @@ log = logging.getLogger(__name__)
 
 def open_backend(name: str) -> Backend:
     """`auto` is TensorRT where it works. A Jetson uses its CPU only when told to."""
+    if name == "openvino":
+        from edge.backends.ov.backend import OpenVinoBackend
+
+        return OpenVinoBackend()
     required = name in ("tensorrt", "dla") or (name == "auto" and is_jetson())
     if required or (name == "auto" and find_spec("tensorrt")):
         from edge.backends.trt.backend import TensorRtBackend

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from onnx import ModelProto, TensorProto
+from onnx import ModelProto, NodeProto, TensorProto
 
 from edge.graph.edit import (
     TO_PIXELS,
@@ -31,8 +31,9 @@ def decode_only_likely(model: ModelProto, gates: Sequence[Gate], min_score: floa
     for node in reversed(model.graph.node):
         if made_from.intersection(node.output):
             made_from.update(node.input)
+    made_by, values = producers(model), constants(model)
     for gate in gates:
-        if _screen_integers(model, gate, min_score):
+        if _screen_integers(model, gate, min_score, made_by, readers, values):
             continue
         name, floor = f"{gate.bound}/likely", np.array(min_score, np.float32)
         likely = add_node(model, "GreaterOrEqual", [gate.bound, floor], name)
@@ -45,12 +46,18 @@ def decode_only_likely(model: ModelProto, gates: Sequence[Gate], min_score: floa
     return tidy(model)
 
 
-def _screen_integers(model: ModelProto, gate: Gate, min_score: float) -> bool:
+def _screen_integers(
+    model: ModelProto,
+    gate: Gate,
+    min_score: float,
+    made_by: dict[str, NodeProto],
+    readers: dict[str, list[NodeProto]],
+    values: dict[str, np.ndarray],
+) -> bool:
     """Where the bound is a linear layer on INT8 features, pick the cells before any float is made.
 
     The features are never negative, so weights that are rounded up can only let too many through.
     """
-    made_by, values, readers = producers(model), constants(model), consumers(model)
     kinds = "Sigmoid", "Add", "MatMul", "Reshape", "Transpose", "DequantizeLinear"
     if not (chain := made_through(made_by, gate.bound, *kinds)) or min_score >= 1:
         return False

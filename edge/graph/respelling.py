@@ -9,6 +9,7 @@ from edge.graph.edit import (
     add_node,
     attributes,
     constants,
+    consumers,
     made_through,
     producers,
     rewire,
@@ -18,7 +19,7 @@ from edge.graph.edit import (
 
 def enlarge_by_copying(model: ModelProto) -> ModelProto:
     """Double INT8 maps by copying whole pixels, where Resize would work out each byte's source."""
-    made_by, values = producers(model), constants(model)
+    made_by, readers, values = producers(model), consumers(model), constants(model)
     for name in list(made_by):
         chain = made_through(made_by, name, "QuantizeLinear", "Resize", "DequantizeLinear")
         if not chain:
@@ -40,19 +41,20 @@ def enlarge_by_copying(model: ModelProto) -> ModelProto:
         tall = add_node(model, "Concat", [wide, wide], f"{name}/tall", axis=2)
         doubled = add_node(model, "Reshape", [tall, shape], f"{name}/doubled")
         planes = add_node(model, "Transpose", [doubled], f"{name}/planes", perm=TO_PLANES)
-        rewire(model.graph.node, {name: planes})
+        rewire(readers[name], {name: planes})
     return tidy(model)
 
 
 def spell_out_softmax(model: ModelProto) -> ModelProto:
     """Over channels, as YOLO's box decoding has it, the kernel transposes twice: 6 ms, not 0.4."""
-    for node in list(model.graph.node):
-        if node.op_type == "Softmax" and attributes(node).get("axis") == 1:
-            (logits,), (name,), axes = node.input, node.output, np.array([1])
-            most = add_node(model, "ReduceMax", [logits, axes], f"{name}/most")
-            lower = add_node(model, "Sub", [logits, most], f"{name}/lower")
-            odds = add_node(model, "Exp", [lower], f"{name}/odds")
-            node.input[:] = odds, add_node(model, "ReduceSum", [odds, axes], f"{name}/total")
-            node.op_type = "Div"
-            del node.attribute[:]
-    return tidy(model)
+    nodes = model.graph.node
+    slow = [x for x in nodes if x.op_type == "Softmax" and attributes(x).get("axis") == 1]
+    for node in slow:
+        (logits,), (name,), axes = node.input, node.output, np.array([1])
+        most = add_node(model, "ReduceMax", [logits, axes], f"{name}/most")
+        lower = add_node(model, "Sub", [logits, most], f"{name}/lower")
+        odds = add_node(model, "Exp", [lower], f"{name}/odds")
+        node.input[:] = odds, add_node(model, "ReduceSum", [odds, axes], f"{name}/total")
+        node.op_type = "Div"
+        del node.attribute[:]
+    return tidy(model) if slow else model

@@ -112,7 +112,8 @@ class Pipeline:
             except InputError as error:
                 if opened.live:
                     raise
-                return error
+                name = order.frame.source
+                return error if name in str(error) else InputError(f"{name}: {error}")
 
         def results() -> Generator[Result, None, None]:
             frames = (steering.order(*timed) for timed in _timed_frames(opened))

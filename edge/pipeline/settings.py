@@ -9,7 +9,7 @@ from edge.errors import InputError
 from edge.geo.settings import LIMITS, WEAK_SHARE, SurveySettings
 from edge.pipeline.governor import size_ladder
 
-BackendChoice = Literal["auto", "tensorrt", "dla", "onnxruntime"]
+BackendChoice = Literal["auto", "tensorrt", "dla", "onnxruntime", "openvino"]
 PrecisionChoice = Literal["auto", "fp32", "fp16", "int8"]
 DEFAULT_DETECTOR = "uav-det"
 MAX_SIZE_PX = 8192

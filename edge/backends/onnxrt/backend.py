@@ -1,8 +1,10 @@
 """ONNX Runtime on the CPU."""
 
+import platform
+
 from onnx import ModelProto
 
-from edge.backends.base import Backend, Job, Runner
+from edge.backends.base import Backend, Job, Precision, Runner
 from edge.backends.onnxrt.runner import OnnxRuntimeRunner
 from edge.device.machine import usable_cores
 from edge.graph.candidates import decode_only_likely
@@ -34,6 +36,13 @@ class OnnxRuntimeBackend(Backend):
     def __init__(self) -> None:
         # A frame on each core beats all cores on one frame: no core waits for another.
         self.lanes = usable_cores()
+
+    def best_precision(self, job: Job) -> Precision:
+        """Float, if calibration found INT8 no faster on such a CPU."""
+        timing = job.model.description.accuracy.get("int8", {}).get("timing", {})
+        where = timing.get("backend"), timing.get("architecture")
+        alike = where == (OnnxRuntimeBackend.name, platform.machine())
+        return self.float_precision if alike and not timing["worthwhile"] else job.precision
 
     def load(self, job: Job, lanes: int) -> Runner:
         return OnnxRuntimeRunner(lower(job), max(1, usable_cores() // lanes), job.model.name)

@@ -33,6 +33,10 @@ def session_options(threads: int) -> onnxruntime.SessionOptions:
     options.log_severity_level = 4  # Failures arrive as exceptions.
     # Idle threads would otherwise spin between frames, on cores that decoding needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    # It would round the filters of a layer that calibration returned to float.
+    options.add_session_config_entry(
+        "optimization.disable_specified_optimizers", "WeightBiasQuantization"
+    )
     if integer_kernels_saturate():  # The exact kernels take twice as long, so only if need be.
         options.add_session_config_entry("session.x64quantprecision", "1")
     return options

@@ -5,6 +5,7 @@ from onnx import ModelProto
 from edge.backends.base import Job
 from edge.errors import ModelError
 from edge.graph.candidates import MAX_TOP_K, keep_best
+from edge.graph.precision import strip_within_silu
 from edge.graph.static import fold_shapes
 from edge.model.description import DETECTOR_OUTPUTS
 
@@ -27,7 +28,7 @@ def size_label(job: Job) -> str:
 
 def lower(job: Job, half: bool) -> ModelProto:
     """Every shape is static, as a CUDA graph needs, and a detector's outputs are small."""
-    graph = job.graph(half)
+    graph = strip_within_silu(job.graph(half))
     shapes = fold_shapes(graph)
     if any(output.name not in shapes for output in graph.graph.output):
         raise ModelError(
