@@ -2,7 +2,7 @@
 
 import difflib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -70,15 +70,14 @@ class Detector(Stage):
         self, picture: Picture, source_wh: Size, flow: Flow, watch: Stopwatch
     ) -> tuple[Detections, bool]:
         """The objects, in pixels of the source frame, and whether a cap left any out."""
-        runner, views = self.runner(flow), self.views(source_wh, flow)
+        views = self.views(source_wh, flow)
         batch = self.batch(flow) if self.backend.fixed_shapes else 1
-        canvases, outputs = views.canvases(picture), list[Sequence[np.ndarray]]()
-        while len(outputs) < len(views):
-            with watch.stage("resize"):
-                images = list(itertools.islice(canvases, batch))
-                filled = np.stack(images + images[:1] * (batch - len(images)))
-            with watch.stage("detect"):
-                outputs += zip(*runner(filled), strict=True)
+        batches = _batches(views.canvases(picture), batch)
+        with watch.stage("resize"):  # Cutting the tiles overlaps their detection.
+            batches = itertools.chain([next(batches)], batches)
+        with watch.stage("detect"):
+            made = self.run_all(batches, -(-len(views) // batch), flow)
+            outputs = [each for arrays in made for each in zip(*arrays, strict=True)]
         with watch.stage("suppress"):
             return self.objects(views, outputs[: len(views)])
 
@@ -86,18 +85,23 @@ class Detector(Stage):
         self, views: Views, outputs: Sequence[Sequence[np.ndarray]]
     ) -> tuple[Detections, bool]:
         """From the boxes, scores and classes of each view."""
-        settings, seen, full = self._settings, [], False
+        settings, names, seen, full = self._settings, self.description.class_names, [], False
         for boxes, scores, class_ids in outputs:
-            likely = scores >= self.job.min_score
-            full |= self.backend.fixed_shapes and int(likely.sum()) == MAX_TOP_K
-            candidates = Detections(boxes, scores, class_ids, self.description.class_names)[likely]
-            seen.append(candidates[self._wanted[candidates.class_ids]])
+            rows = (scores >= self.job.min_score).nonzero()[0]
+            full |= self.backend.fixed_shapes and len(rows) == MAX_TOP_K
+            rows = rows[self._wanted[class_ids[rows]]]
+            seen.append(Detections(boxes[rows], scores[rows], class_ids[rows], names))
         overlapping = self.description.needs_suppression or len(views) > 1
         found = suppress(views.merge(seen), settings.iou if overlapping else 1.0)
         return found[: settings.max_detections], full or len(found) > settings.max_detections
 
     def _tight_fit(self, frame_wh: Size, flow: Flow) -> Fit:
         return Fit.for_detector(frame_wh, flow.size_px, self.description)
+
+
+def _batches(images: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    while batch := list(itertools.islice(images, size)):
+        yield np.stack(batch + batch[:1] * (size - len(batch))) if size > 1 else batch[0][None]
 
 
 def _class_mask(description: Description, classes: Sequence[str]) -> np.ndarray:

@@ -82,8 +82,9 @@ class Restorer(Stage):
 
     def __call__(self, picture: Picture, flow: Flow) -> Picture:
         image = picture.bgr(working_wh(picture.size_wh, self.description))
-        patchwork, runner = self.patchwork(size_of(image), flow), self.runner(flow)
-        restored = patchwork.join(runner(tile)[0][0] for tile in patchwork.cut(image))
+        patchwork = self.patchwork(size_of(image), flow)
+        outputs = self.run_all(patchwork.cut(image), len(patchwork.corners_xy), flow)
+        restored = patchwork.join(made[0][0] for made in outputs)
         if size_of(image) == picture.size_wh:
             return ArrayPicture(restored, picture.colorspace)
         return RetouchedPicture(picture, image, restored)

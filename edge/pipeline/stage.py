@@ -2,10 +2,14 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from edge.backends.base import Backend, Job, Runner
 from edge.pipeline.geometry import Size
+from edge.pipeline.overlap import overlapped
 from edge.sources.yuv import Yuv420
 
 
@@ -64,6 +68,15 @@ class Stage(ABC):
             if (job.shape, flow.lanes) not in self._runners:
                 self._runners[job.shape, flow.lanes] = self.backend.load(job, flow.lanes)
             return self._runners[job.shape, flow.lanes]
+
+    def run_all(
+        self, inputs: Iterator[np.ndarray], count: int, flow: Flow
+    ) -> Iterator[list[np.ndarray]]:
+        """The outputs for a frame's `count` inputs. Its tiles take the cores that no frame has."""
+        cores = self.backend.lanes
+        if self.backend.fixed_shapes or count < cores or cores < 2 * flow.lanes:
+            return map(self.runner(flow), inputs)
+        return overlapped(inputs, self.runner(replace(flow, lanes=cores)), cores // flow.lanes)
 
     def describe(self) -> str:
         """Its name and precision. Each shape may have come to a different one."""

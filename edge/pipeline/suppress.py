@@ -12,7 +12,7 @@ def suppress(candidates: Detections, iou: float) -> Detections:
     visible = (xywh[:, 2:] > 0).all(axis=1)  # A box that lay in the padding is clipped to a line.
     kept = [np.empty(0, int)]
     # The work is quadratic, so a call for each class costs less than one call for them all.
-    for class_id in np.unique(candidates.class_ids):
+    for class_id in np.bincount(candidates.class_ids).nonzero()[0]:
         rows = np.flatnonzero(visible & (candidates.class_ids == class_id))
         best = cv2.dnn.NMSBoxes(xywh[rows], candidates.scores[rows], 0.0, iou)  # type: ignore[arg-type]
         kept.append(rows[np.asarray(best, int)])
