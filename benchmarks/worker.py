@@ -1,68 +1,43 @@
-"""One timed run of one tool, through its public Python interface. Prints a line of JSON."""
+"""One tool in a process of its own. It makes a pass for each line that it reads, and answers in JSON."""
 
+import itertools
 import json
 import os
 import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-Pass = Callable[[], Iterator[int]]
-"""Goes through the video once, and yields the number of boxes in each frame."""
-TIMED_PASSES = 2
-
-
-def uav_edge(video: str, precision: str, enhance: str) -> Pass:
-    import edge
-
-    pipeline = edge.Pipeline("uav-det", precision=precision, enhance=enhance)
-    return lambda: (len(result.detections) for result in pipeline.stream(video))
+Pass = Callable[[], Iterator[float]]
+"""Goes through the input once, and yields for each frame a figure that shows the work was done."""
 
 
-def ultralytics(video: str, model: str, height: str, width: str) -> Pass:
-    from ultralytics import YOLO
-
-    yolo = YOLO(model, task="detect")
-    same = {"imgsz": (int(height), int(width)), "conf": 0.25, "iou": 0.5, "max_det": 1000}
-    return lambda: (len(r.boxes) for r in yolo.predict(video, stream=True, verbose=False, **same))
-
-
-def print_backend() -> None:
-    from edge.backends.choice import open_backend
-
-    print(open_backend("auto").name)
-
-
-def build_for_ultralytics(model: str, engine: str, height: str, width: str) -> None:
-    """An FP16 engine, by the function that its own `export(format="engine")` calls."""
-    from ultralytics.nn.backends.base import BaseBackend
-    from ultralytics.utils.export.engine import onnx2engine
-
-    shape, metadata = (1, 3, int(height), int(width)), BaseBackend.read_metadata(model)
-    onnx2engine(model, engine, quantize=16, shape=shape, metadata=metadata)
-
-
-def main(tool: str, *arguments: str) -> None:
-    one_pass = {"uav-edge": uav_edge, "ultralytics": ultralytics}[tool](*arguments)
-    warm_up = [time.time() for _ in one_pass()]
-    start_s = time.perf_counter()
-    boxes = [count for _ in range(TIMED_PASSES) for count in one_pass()]
-    spent_s = time.perf_counter() - start_s
+def timed(one_pass: Pass, limit: int | None) -> dict[str, Any]:
+    times_s, figures = [time.time()], []
+    for figure in itertools.islice(one_pass(), limit):
+        times_s.append(time.time())
+        figures.append(float(figure))
     # Unlike ru_maxrss, this is not inherited from the parent process.
     peak_kib = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    figures = {
-        "frames": len(warm_up),
-        "frames_per_s": len(boxes) / spent_s,
-        "boxes": sum(boxes) / TIMED_PASSES,
-        "first_result_at_s": warm_up[0],
+    return {
+        "frames_per_s": len(figures) / (time.time() - times_s[0]),
+        "delays_ms": [1000 * (end - start) for start, end in itertools.pairwise(times_s)],
+        "figures": figures,
+        "first_result_at_s": times_s[1],
         "peak_memory_mb": int(peak_kib) * 1024 / 1e6,
     }
-    print(json.dumps(figures))
+
+
+def main(module: str, function: str, arguments: str) -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # Tools print what they like.
+    one_pass = getattr(import_module(module), function)(**json.loads(arguments))
+    for line in sys.stdin:
+        print(json.dumps(timed(one_pass, json.loads(line))), file=answers, flush=True)
 
 
 if __name__ == "__main__":
-    os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
-    chores = {"backend": print_backend, "build": build_for_ultralytics}
-    chores.get(sys.argv[1], partial(main, sys.argv[1]))(*sys.argv[2:])
+    main(*sys.argv[1:])
