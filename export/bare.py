@@ -18,7 +18,7 @@ Original = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 """The network as its framework runs it: float planes in, the graph's outputs by name out."""
 COMPARED = 100
 TIED_SHARE = 0.03
-"""Rounding decides between tied classes, and between tied rows where a network keeps its best."""
+"""Of their summed score. Rounding decides between tied classes, and between tied rows of a TopK."""
 
 
 def from_bare_graph(proto: ModelProto, hints: Hints, name: str, original: Original) -> Conversion:
@@ -66,7 +66,8 @@ def _paired(
         np.abs(got[1] - scores[:, None]) / TOLERANCES[SCORE],
     )
     distances[got[2] != classes[:, None]] = np.inf
-    kept = np.argsort(distances.min(1))[: len(best) - int(TIED_SHARE * len(best))]
+    worst_first = np.argsort(-distances.min(1))
+    kept = worst_first[~(np.cumsum(scores[worst_first]) < TIED_SHARE * scores.sum())]
     nearest = distances.argmin(1)[kept]
     yield SCORE, np.where(got[2][nearest] == classes[kept], got[1][nearest], np.inf), scores[kept]
     yield BOX, got[0][nearest] / spans[kept], boxes[kept] / spans[kept]

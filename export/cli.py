@@ -17,7 +17,7 @@ def _parse_shape(_: click.Context, __: click.Parameter, text: str | None) -> tup
     return int(sides[1]), int(sides[2])
 
 
-def _parse_names(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+def _class_names(text: str | None) -> list[str] | None:
     if text is None:
         return None
     if not text.lower().endswith((".txt", ".names")):
@@ -30,12 +30,7 @@ def _parse_names(_: click.Context, __: click.Parameter, text: str | None) -> lis
 @click.command()
 @click.argument("checkpoint")
 @options.onnx_out
-@click.option(
-    "--names",
-    "class_names",
-    callback=_parse_names,
-    help="Class names, with commas, or a .txt file of them.",
-)
+@click.option("--names", help="Class names, with commas, or a .txt file with one a line.")
 @click.option("--layout", help="How outputs are laid out, where they could be read two ways.")
 @click.option("--repo", type=options.PATH, help="The YOLOv5 or YOLOv7 checkout that trained it.")
 @click.option("--trust", is_flag=True, help="Let the checkpoint run any code that it holds.")
@@ -44,7 +39,7 @@ def _parse_names(_: click.Context, __: click.Parameter, text: str | None) -> lis
 @options.half
 @click.option("--data", default="demo", help="Frames on which to compare it with the original.")
 @options.overwrite
-def export(checkpoint: str, out: Path, data: str, **choices: Any) -> None:
+def export(checkpoint: str, out: Path, data: str, names: str | None, **choices: Any) -> None:
     """Turn a checkpoint into a model file, checked against the original.
 
     CHECKPOINT is from `uav-edge train`, Ultralytics, YOLOv5 or YOLOv7; a Hugging Face DETR; a
@@ -57,7 +52,7 @@ def export(checkpoint: str, out: Path, data: str, **choices: Any) -> None:
     from export.convert import export as convert
 
     images = [frame.picture.bgr() for frame in spread_frames(open_source(data), MAX_SAMPLE_IMAGES)]
-    gaps = convert(checkpoint, out, images=images, **choices)
+    gaps = convert(checkpoint, out, class_names=_class_names(names), images=images, **choices)
     differences = "; ".join(f"{gap:.2g} in {what}" for what, gap in gaps.items())
     fixed_wh = None if choices["plain"] else load_model(out).description.input_wh
     size = f", whose input is fixed at {fixed_wh[0]}x{fixed_wh[1]}" if fixed_wh else ""

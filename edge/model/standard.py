@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -126,9 +127,9 @@ def _name_anew(model: ModelProto) -> None:
 def strip_notes(model: ModelProto) -> None:
     """An exporter's notes hold stack traces, and with them paths of the exporting machine."""
     graph = model.graph
-    for parts in ([model, graph], graph.node, graph.initializer, graph.input, graph.output):
-        for part in parts:
-            part.ClearField("metadata_props")
-            part.ClearField("doc_string")
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
+    for part in parts:
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
     model.producer_name = "uav-edge"
     model.ClearField("producer_version")

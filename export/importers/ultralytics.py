@@ -19,11 +19,12 @@ def attempts(request: Request) -> Attempts:
     checkpoint = unpickle(request, LAYERS)
     notes = checkpoint if isinstance(checkpoint, dict) else {}
     original = network_in(checkpoint, request.name)
-    check_task(framework("ultralytics.nn.tasks", request).guess_model_task(original), request.name)
     trained_at = notes.get("train_args", {}).get("imgsz", 640)
     size_px = max(trained_at) if isinstance(trained_at, list | tuple) else trained_at
     head = original.model[-1]
-    has_queries = hasattr(head, "num_queries")
+    kind = type(head).__name__
+    has_queries = kind == "RTDETRDecoder"
+    check_task("detect" if has_queries or kind.endswith("Detect") else kind.lower(), request.name)
     if not has_queries and head.cv2 is not None:
         # Of a model's two heads, the one that needs suppression finds more, and has no cap.
         head.end2end = False
