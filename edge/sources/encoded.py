@@ -70,6 +70,7 @@ class EncodedImage:
         if self._whole is not None:
             return Decoded(self._whole, self.size_wh)
         with self._open() as image:
+            image.decodermaxblock = len(self._content)  # One call, without the interpreter's lock.
             least_wh = image.width // reduction, image.height // reduction
             if reduction > 1 and (drafted := image.draft(None, least_wh)):
                 return Decoded(self._to_bgr(image), drafted[1][2:], _orientation(image))

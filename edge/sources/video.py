@@ -10,6 +10,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.sidedata.sidedata import SideDataContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
@@ -81,7 +82,7 @@ class VideoPictures:
         self._mirrored: bool | None = None
 
     def __call__(self, frame: av.VideoFrame) -> Picture:
-        if self._mirrored is None:  # Once, since side data ties its frame into a reference cycle.
+        if self._mirrored is None:
             self._mirrored = _is_mirrored(frame)
         picture = VideoPicture(frame, self._scalers, self._mirrored)
         if not re.match(r"gray1\d", frame.format.name):
@@ -91,7 +92,8 @@ class VideoPictures:
 
 
 def _is_mirrored(frame: av.VideoFrame) -> bool:
-    matrix = frame.side_data.get("DISPLAYMATRIX")
+    # In PyAV 17, `frame.side_data` would tie the frame into a reference cycle.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
     entries = np.frombuffer(bytes(matrix), np.int32) if matrix else np.eye(3)
     return bool(np.linalg.det(entries.reshape(3, 3)[:2, :2]) < 0)
 

@@ -158,6 +158,7 @@ def test_a_southern_geotag_with_xmp_elements_and_a_time_zone(here):
     assert utc_text(utc_s) == "2025-06-01T12:00:00.000Z"
     exif[tag.Orientation] = 6
     Image.new("RGB", (60, 40)).save("turned.jpg", exif=exif, xmp=xmp)
-    assert read_still(here / "turned.jpg", None)[0].gimbal_deg is None
+    turned = read_still(here / "turned.jpg", None)[0]
+    assert turned.gimbal_deg is None and turned.lens is None
     Image.new("RGB", (60, 40)).save("plain.png")
     assert read_still(here / "plain.png", None) == (None, None)

@@ -176,7 +176,7 @@ def test_a_folder_is_in_natural_order_without_its_side_files(tmp_path):
 
 @pytest.mark.parametrize("options", [[], ["--tile", "--track", "--enhance", "auto"]])
 def test_odd_and_tiny_pictures_go_through_whole(here, options):
-    sizes = [(1, 1), (2, 3), (1, 301), (301, 1), (33, 31), (1001, 7)]
+    sizes = [(33, 31), (1, 1), (2, 3), (1, 301), (301, 1), (1001, 7)]
     (here / "in").mkdir()
     for index, size_wh in enumerate(sizes):
         Image.new("RGB", size_wh, (90, 120, 60)).save(f"in/{index}.jpg")

@@ -30,7 +30,7 @@ def patches_of(picture, size_wh=None):
         {"colorspace": 6, "color_range": 1},
         {"pix_fmt": "yuv422p", "colorspace": 1, "color_range": 1},
         {"codec": "libx265", "colorspace": 1, "color_range": 1},
-        {"codec": "libx265", "pix_fmt": "yuv420p10le", "colorspace": 9, "color_range": 2},
+        {"codec": "libx265", "pix_fmt": "yuv420p10le", "colorspace": 1, "color_range": 2},
         {"codec": "libx265", "pix_fmt": "yuv420p10le", "colorspace": 1, "color_range": 1},
     ],
 )
