@@ -19,6 +19,7 @@ from edge.backends.choice import open_backend
 from edge.errors import InputError, ModelError, OutputError
 from edge.files import check_target, write_atomically
 from edge.graph.edit import clone
+from edge.graph.packing import pack_weights, unpack_weights
 from edge.graph.precision import strip_quantisation
 from edge.model.file import Model, load_model, model_path, save_model
 from edge.pipeline.detector import settings_for
@@ -57,7 +58,7 @@ def calibrate(
             raise OutputError(f"{out} cannot be both the model and the report. Rename one.")
         from calibration.report import report_page  # Before the work, as it needs an extra.
 
-    exact = final = _float_model(load_model(model))
+    exact = final = _float_model(load_model(model), half)
     graph, float_nodes = exact.onnx, exact.description.float_nodes
     layers = quantisable_convolutions(graph, float_nodes) if int8 else []
     if int8 and not layers:
@@ -75,7 +76,7 @@ def calibrate(
         log.info("Measuring ranges.")
         observed = chosen.for_ranges if int8 else chosen.samples
         groups, inputs = place(graph, layers, float_nodes), chosen.network_inputs(observed)
-        seen = observe(graph, groups, inputs, stage.backend.lanes)
+        seen = observe(graph, layers, groups, inputs, stage.backend.lanes)
         unfit = {n: x for n, x in unfit_for_half(graph, seen.peaks).items() if n not in float_nodes}
         exact = final = _with_float_nodes(exact, unfit)
         result = Calibration(len(chosen.samples), len(observed), unfit)
@@ -101,10 +102,13 @@ def _check_choices(frames: int, ranges: str, max_drop: float | None) -> None:
         raise InputError(f"--max-drop cannot be {max_drop}. Give a value from 0 to 100.")
 
 
-def _float_model(model: Model) -> Model:
+def _float_model(model: Model, half: bool) -> Model:
     """Without any earlier scales and their figures, and with any box decoding in FP32."""
     accuracy = {key: value for key, value in model.description.accuracy.items() if key != "int8"}
     graph = strip_quantisation(clone(model.onnx))
+    if half:  # So that the weights that are judged are those that will be read back.
+        pack_weights(graph)
+        unpack_weights(graph)
     model = replace(model, onnx=graph, description=replace(model.description, accuracy=accuracy))
     return _with_float_nodes(model, decoding(graph) if model.description.task == "detect" else ())
 

@@ -1,13 +1,14 @@
 """The accuracy gate: returning the most harmful layers to float until the loss is small enough."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from calibration.comparison import Comparison
 from calibration.insert import as_on_gpu, with_scales
 from calibration.judges import FIGURES, Figures, Judge
+from calibration.ranges import Ranges
 from edge.errors import AccuracyError
 from edge.model.file import Model
 
@@ -43,7 +44,7 @@ class Gate:
         self,
         exact: Model,
         layers: Sequence[str],
-        ranges: Mapping[str, float],
+        ranges: Ranges,
         judge: Judge,
         ranked_on: Comparison,
     ) -> None:

@@ -4,19 +4,18 @@ Signed, symmetric, a scale for each filter, and biases left in float. The float 
 """
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 from onnx import ModelProto
 
 from calibration.placement import place
-from calibration.ranges import LEVELS
+from calibration.ranges import Ranges, filters_name, scale_for
 from edge.graph.edit import (
     add_constant,
     add_node,
     clone,
-    constants,
     consumers,
     producers,
     rewire,
@@ -25,16 +24,16 @@ from edge.graph.edit import (
 from edge.model.file import Model
 
 
-def with_scales(model: Model, layers: Collection[str], ranges: Mapping[str, float]) -> Model:
+def with_scales(model: Model, layers: Collection[str], ranges: Ranges) -> Model:
     """A copy in which these convolutions compute in INT8. `ranges` may hold more than they need."""
     graph = clone(model.onnx)
-    values, readers = constants(graph), consumers(graph)
+    readers = consumers(graph)
     for conv in [node for node in graph.graph.node if node.name in layers]:
-        largest = np.abs(values[conv.input[1]]).max(axis=(1, 2, 3))
-        conv.input[1] = _add_pair(graph, conv.input[1], f"{conv.name}/filters", largest, axis=0)
+        name = filters_name(conv.name)
+        conv.input[1] = _add_pair(graph, conv.input[1], name, ranges[name], axis=0)
     for name in itertools.chain(*place(model.onnx, layers, model.description.float_nodes)):
         nodes = [node for node in readers[name] if node.op_type != "Shape"]
-        rewire(nodes, {name: _add_pair(graph, name, name, np.array(ranges[name]))})
+        rewire(nodes, {name: _add_pair(graph, name, name, ranges[name])})
     return replace(model, onnx=tidy(graph))
 
 
@@ -58,10 +57,10 @@ def as_on_gpu(model: Model) -> Model:
     return replace(model, onnx=tidy(graph))
 
 
-def _add_pair(model: ModelProto, tensor: str, name: str, limit: np.ndarray, **axis: int) -> str:
-    # Rounded up to an FP16 number, so that the scale is the same in a half-precision engine.
-    half = (limit / LEVELS).astype(np.float16)
-    scale = np.nextafter(half, np.float16(np.inf)).astype(np.float32)
+def _add_pair(
+    model: ModelProto, tensor: str, name: str, limit: np.ndarray | float, **axis: int
+) -> str:
+    scale = scale_for(limit)
     parameters = [
         add_constant(model, f"{name}/scale", scale),
         add_constant(model, f"{name}/zero_point", np.zeros(scale.shape, np.int8)),

@@ -3,15 +3,17 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, TensorProto
 
+from calibration.filters import filter_limits
 from calibration.placement import Group
-from calibration.ranges import Histogram
+from calibration.ranges import Histogram, Ranges, filters_name
 from edge.backends.onnxrt.runner import OnnxRuntimeRunner
 from edge.errors import AccuracyError
-from edge.graph.edit import add_node, clone, consumers, element_types, set_outputs
+from edge.graph.edit import add_node, clone, constants, consumers, element_types, set_outputs
 from edge.pipeline.overlap import overlapped
 
 MAX_VALUES = 1 << 15
@@ -25,14 +27,20 @@ class Observation:
     peaks: dict[str, float]
     """The largest magnitude of every float tensor that is computed."""
     histograms: dict[Group, Histogram]
+    filter_ranges: Ranges
 
-    def ranges(self, rule: str) -> dict[str, float]:
+    def ranges(self, rule: str) -> Ranges:
         limits = {group: histogram.limit(rule) for group, histogram in self.histograms.items()}
-        return {name: limit for group, limit in limits.items() for name in group}
+        activations = {name: limit for group, limit in limits.items() for name in group}
+        return {**activations, **self.filter_ranges}
 
 
 def observe(
-    graph: ModelProto, groups: Sequence[Group], inputs: Iterator[np.ndarray], lanes: int
+    graph: ModelProto,
+    layers: Collection[str],
+    groups: Sequence[Group],
+    inputs: Iterator[np.ndarray],
+    lanes: int,
 ) -> Observation:
     histograms = {group: Histogram() for group in groups}
     watched = {name: histogram for group, histogram in histograms.items() for name in group}
@@ -40,13 +48,16 @@ def observe(
     made = (name for node in graph.graph.node for name in node.output)
     tensors = [name for name in made if types.get(name) == TensorProto.FLOAT or name in watched]
     silu = {name for name in watched if {n.op_type for n in readers[name]} == {"Mul", "Sigmoid"}}
-    probe, peaks = _probe(graph, tensors, watched), np.zeros(len(tensors))
+    convolutions = [node for node in graph.graph.node if node.name in layers]
+    sums: dict[str, Any] = {conv.input[0]: 0 for conv in convolutions}
+    probe, peaks = _probe(graph, tensors, watched, sums), np.zeros(len(tensors))
     outputs = [output.name for output in probe.graph.output]
     with closing(overlapped(inputs, OnnxRuntimeRunner(probe, threads=1), lanes)) as frames:
         for values in frames:
             seen = dict(zip(outputs, values, strict=True))
             ends = np.array([(seen[f"{name}/low"], seen[f"{name}/high"]) for name in tensors])
             peaks = np.maximum(peaks, np.abs(ends).max(1))
+            sums = {name: total + seen[f"{name}/means"].mean(0) for name, total in sums.items()}
             for name, histogram in watched.items():
                 floor = SILENT_BELOW if name in silu else -np.inf
                 sample = np.abs(np.maximum(seen[f"{name}/sample"], np.float32(floor)))
@@ -56,10 +67,17 @@ def observe(
                         f"The model's tensor {name} is not finite, even in FP32. Check its weights."
                     )
                 histogram.add(sample, largest, float(seen[f"{name}/weight"][0]))
-    return Observation(dict(zip(tensors, peaks.tolist(), strict=True)), histograms)
+    weights = constants(graph)
+    filter_ranges = {
+        filters_name(conv.name): filter_limits(weights[conv.input[1]], sums[conv.input[0]])
+        for conv in convolutions
+    }
+    return Observation(dict(zip(tensors, peaks.tolist(), strict=True)), histograms, filter_ranges)
 
 
-def _probe(graph: ModelProto, tensors: Sequence[str], sampled: Collection[str]) -> ModelProto:
+def _probe(
+    graph: ModelProto, tensors: Sequence[str], sampled: Collection[str], averaged: Collection[str]
+) -> ModelProto:
     """A graph that sums each tensor up as it goes. Returning them whole would take gigabytes."""
     probe, outputs = clone(graph), []
     # ONNX Runtime works on the last node's needs first, so this way each tensor is freed early.
@@ -68,6 +86,8 @@ def _probe(graph: ModelProto, tensors: Sequence[str], sampled: Collection[str]) 
             outputs.append(add_node(probe, op_type, [name], f"{name}/{end}", keepdims=0))
         if name in sampled:
             outputs += _add_sample(probe, name)
+        if name in averaged:
+            outputs.append(add_node(probe, "GlobalAveragePool", [name], f"{name}/means"))
     set_outputs(probe, dict.fromkeys(outputs, TensorProto.FLOAT))
     return probe
 

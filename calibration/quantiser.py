@@ -13,6 +13,7 @@ from calibration.judges import ByAgreement, Judge
 from calibration.observe import Observation
 from calibration.outcome import Calibration, Details, Proof
 from calibration.placement import quantisable_convolutions
+from calibration.ranges import Ranges
 from calibration.timing import time_precisions
 from edge.backends.base import Backend
 from edge.backends.choice import open_backend
@@ -86,7 +87,7 @@ class Quantiser:
             details=self._details(gate, model) if detailed else None,
         )
 
-    def _drift(self, ranges: dict[str, float]) -> float:
+    def _drift(self, ranges: Ranges) -> float:
         """One file serves both backends, so both count."""
         model = with_scales(self._exact, self._layers, ranges)
         return (self._for_rules.drift(model) + self._for_rules.drift(as_on_gpu(model))) / 2

@@ -1,6 +1,6 @@
 """Choosing where to clip an activation, from a histogram of real frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import cv2
 import numpy as np
@@ -13,6 +13,19 @@ KEPT_SHARE, LEAST_KEPT_SHARE = 0.99999, 0.9999
 HARM_POWER = 3
 """The harm of an error is its size to this power. Squares would clip the rare large values, which
 is where small objects show."""
+
+Ranges = Mapping[str, np.ndarray | float]
+"""One for each activation, and one a filter under each layer's `filters_name`."""
+
+
+def filters_name(layer: str) -> str:
+    return f"{layer}/filters"
+
+
+def scale_for(limit: np.ndarray | float) -> np.ndarray:
+    """Rounded up to an FP16 number, so that it is the same in a half-precision engine."""
+    half = np.asarray(limit / LEVELS, np.float16)
+    return np.nextafter(half, np.float16(np.inf)).astype(np.float32)
 
 
 class Histogram:

@@ -23,7 +23,7 @@ KEPT_BGR, LOST_BGR, NEW_BGR = (255, 255, 255), (40, 40, 255), (255, 255, 0)
 def report_page(name: str, result: Calibration) -> str:
     proof, details, unit = result.proof, result.details, result.error_unit
     assert proof and details
-    returned = proof.kept.returned
+    returned, headings = proof.kept.returned, ("Layer and filters", unit, "In the file")
     layers = [
         (
             f"{layer}\n{details.filters[layer]}",
@@ -39,8 +39,8 @@ def report_page(name: str, result: Calibration) -> str:
         "Accuracy against speed": "<p>Each point is labelled with the number of layers that "
         f"returned to float, the most harmful first. A ring marks the file.</p>{curve}",
         "Layer sensitivity": "<p>How far the results move with each layer alone in INT8.</p>"
-        f"{harms}{table(('Layer and filters', unit, 'In the file'), layers[:NAMED_LAYERS])}<details><summary>"
-        f"All layers</summary>{table(('Layer and filters', unit, 'In the file'), layers)}</details>",
+        f"{harms}{table(headings, layers[:NAMED_LAYERS])}<details><summary>"
+        f"All layers</summary>{table(headings, layers)}</details>",
         "Ranges": table(("Rule", unit), ((rule, f"{x:.4f}") for rule, x in result.errors.items())),
         "Kept in FP32 for its range": table(
             ("Node", "Peak"), ((node, f"{peak:.3g}") for node, peak in result.fp32_nodes.items())
@@ -65,8 +65,8 @@ def _curve(proof: Proof, details: Details) -> Figure:
         changes = [-attempt.drops[way][name] for attempt in attempts]
         axes.plot(speedups, changes, "o", label=way)
         axes.plot(speedups[kept], changes[kept], "o", markersize=13, fillstyle="none", color="k")
-    for attempt, *at in zip(attempts, speedups, changes, strict=True):
-        axes.annotate(str(len(attempt.returned)), tuple(at), (8, -12), textcoords="offset points")
+    for attempt, x, y in zip(attempts, speedups, changes, strict=True):
+        axes.annotate(str(len(attempt.returned)), (x, y), (8, -12), textcoords="offset points")
     axes.plot(1, 0, "ks", label="FP32")
     axes.axhline(-proof.max_drop, color="grey", linestyle="--", label="--max-drop")
     axes.set(xlabel="Speed on one CPU core, as a multiple of FP32's")

@@ -74,6 +74,15 @@ def to_half(model: ModelProto, float_nodes: Collection[str]) -> ModelProto:
                 converted[name] = add_node(model, "Cast", [name], f"{name}/cast", to=to)
         return converted[name]
 
+    for node in model.graph.node:
+        if node.op_type == "QuantizeLinear" and node.input[0] in values:
+            # Halving would tip some weights to the next level, so they are rounded first.
+            filters, name = values[node.input[0]], f"{node.name}/rounded"
+            steps = values[node.input[1]].reshape(-1, *[1] * (filters.ndim - 1))
+            values[name] = np.rint(filters / steps) * steps
+            node.input[0] = add_constant(model, name, values[name])
+            floats.add(name)
+
     for node in list(model.graph.node):
         data = _data_inputs(node)
         # Pixels fit FP16 exactly. Other integers, such as sizes, may not.

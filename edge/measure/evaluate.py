@@ -69,7 +69,7 @@ def evaluate(
         with Pipeline(model, **settings) as pipeline:
             results = pipeline.stream(ImageFiles([image.path for image in labelled.images]))
             names = model.description.class_names
-            scores = _score_boxes(progress(results, count, "Images"), labelled, names, asked)
+            scores = score_boxes(progress(results, count, "Images"), labelled, names, asked)
     else:
         pairs = find_pairs(data)
         if model.description.task == "dehaze" and None in pairs.values():
@@ -80,7 +80,7 @@ def evaluate(
     return EvalReport(scores, count, str(data), pipeline.describe(), asdict(asked))
 
 
-def _score_boxes(
+def score_boxes(
     results: Iterable[Result], labelled: LabelledSet, names: tuple[str, ...], asked: Settings
 ) -> DetectionScores:
     to_model = _class_map(labelled, names, asked.classes or names)

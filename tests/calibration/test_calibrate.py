@@ -64,6 +64,22 @@ def test_the_real_builder_takes_it_with_or_without_float_layers(calibrated, rtx,
         assert build_engine(rtx, graph, WORKSPACE_BYTES, here / "timings")
 
 
+def test_fp16_filters_round_to_the_same_levels(calibrated):
+    def levels(half):
+        graph = Job(load_model(calibrated[0]), "int8").graph(half)
+        values = {name: x.astype(np.float32) for name, x in constants(graph).items()}
+        return {
+            node.name: np.rint(values[node.input[0]].T / values[node.input[1]])
+            .astype("b")
+            .tobytes()
+            for node in graph.graph.node
+            if node.op_type == "QuantizeLinear" and node.input[0] in values
+        }
+
+    exact = levels(half=False)
+    assert len(exact) == calibrated[1].int8_convolutions and levels(half=True) == exact
+
+
 def test_float_is_untouched_and_int8_agrees_with_it(calibrated, scene):
     original, exact, quantised = (
         edge.Pipeline(model, precision=precision)(scene).detections
@@ -99,6 +115,15 @@ def test_output_layers_and_box_decoding_stay_exact_without_being_named(here, cel
     assert (types["mixed"], types["logits"], types["joined"]) == (HALF, FLOAT, FLOAT)
     scores = edge.Pipeline(model, precision="int8")(np.full((64, 64), 200, np.uint8)).detections
     assert scores.scores == pytest.approx([0.92] * 64, abs=0.02)
+
+
+def test_tensorrt_gets_no_rounding_between_a_convolution_and_its_silu(here, cells, finder):
+    calibrate(finder, [cells], here / "a.onnx", max_drop=100)
+    model = load_model(here / "a.onnx")
+    assert producers(model.onnx)["gate"].input != ["mixed"]
+    made_by = producers(lower(Job(model, "int8", (1, 64, 64, 3)), half=True))
+    assert (made_by["gate"].input, made_by["features"].input) == (["mixed"], ["mixed", "gate"])
+    assert made_by["mixed"].input == ["lit/dq", "mixed/filters/dq"]
 
 
 def test_nothing_of_an_earlier_calibration_is_reused(here, cells):

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +7,8 @@ import pytest
 import edge
 from calibration.calibrate import calibrate
 from calibration.gate import ON_CPU, ON_GPU, Attempt
+from calibration.insert import with_scales
+from calibration.timing import Timing
 from edge.backends.base import Job
 from edge.errors import AccuracyError
 from edge.graph.edit import element_types
@@ -36,6 +40,18 @@ def test_just_the_harmful_layers_return_to_float_and_run_in_fp16(here, cells):
     note = model.description.accuracy["int8"]
     assert (note["judged_by"], note["max_drop"], note["layers"]) == ("agreement", 0.2, 6)
     assert all(0 < note["drops"][way]["psnr_db"] <= 0.2 for way in (ON_CPU, ON_GPU))
+
+
+def test_a_cpu_leaves_a_float_layer_between_integer_ones_in_float(here, cells):
+    # Green is a difference of large terms, which filters of 8 bits cannot express.
+    matrix = [[1, 0, 0], [100, 0.3, -100], [0, 0, 1]]
+    filters = {"same": toys.mixing(np.eye(3)), "fine": toys.mixing(matrix)}
+    body = "a = Conv(planes, same) b = Conv(a, fine) last = Conv(b, same)"
+    model = load_model(toys.enhancer(here / "a.onnx", body, **filters))
+    ranges = defaultdict(lambda: 254, dict.fromkeys(["a/filters", "last/filters"], np.ones(3)))
+    mixed = with_scales(model, ["a", "last"], ranges)
+    image = edge.Pipeline(mixed, precision="int8")(np.full((64, 64), 200, np.uint8)).image()
+    assert image[0, 0] == pytest.approx([200, 60, 200], abs=3)
 
 
 def test_a_limit_that_cannot_be_met_writes_nothing_and_keeps_the_old_file(here, cells):
@@ -89,6 +105,17 @@ def test_the_engines_are_judged_and_timed_and_the_winner_is_named(on_tensorrt, q
     assert set(note["drops"]) == {ON_CPU, ON_GPU, "Fake Orin"}
     assert note["timing"]["float_precision"] == "fp16"
     assert (note["timing"]["int8_ms"] > note["timing"]["float_ms"]) == (slower == "int8")
+
+
+@pytest.mark.parametrize(("speedup", "precision"), [(2, "int8"), (1.02, "fp32")])
+def test_a_cpu_runs_int8_only_where_it_was_worth_having(
+    here, cells, finder, monkeypatch, speedup, precision
+):
+    monkeypatch.setattr(Timing, "speedup", speedup)
+    calibrate(finder, [cells], here / "a.onnx", max_drop=9)
+    pipeline = edge.Pipeline(here / "a.onnx", backend="onnxruntime")
+    pipeline(np.zeros((64, 64), np.uint8))
+    assert f"({precision})" in pipeline.describe()
 
 
 def test_an_engine_that_squeezes_scores_is_refused(quick_rig, here, cells, finder):
