@@ -93,7 +93,7 @@ class VideoPictures:
 
 def _is_mirrored(frame: av.VideoFrame) -> bool:
     # In PyAV 17, `frame.side_data` would tie the frame into a reference cycle.
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     entries = np.frombuffer(bytes(matrix), np.int32) if matrix else np.eye(3)
     return bool(np.linalg.det(entries.reshape(3, 3)[:2, :2]) < 0)
 

@@ -160,7 +160,10 @@ def test_any_name_in_any_folder_gives_the_same_records(here, clean):
     folder.mkdir()
     for name in names:
         (folder / name).write_bytes(content)
-    assert uav_edge("run", folder, "--out", "a.jsonl", "--out", "结果/").exit_code == 0
+    done = uav_edge(
+        "run", folder, "--size", 320, "--conf", 0.01, "--out", "a.jsonl", "--out", "结果/"
+    )
+    assert done.exit_code == 0
     records = read_records("a.jsonl")
     assert [record["source"] for record in records] == names_in(here / "结果") == names
     assert all(record["detections"] == records[0]["detections"] != [] for record in records)
