@@ -131,7 +131,7 @@ _SIGMOID_DETR = replace(_DETR, classes=_queries(0), decode=Decoder.sigmoid_queri
 
 LAYOUTS = {
     "yolov5": Layout(_dense([2, 3, 4], 5), Decoder.with_objectness),
-    "yolov8": Layout(_dense([1], 4, turned=True), Decoder.classes_in_rows),
+    "yolov8": Layout(_dense([1, 3], 4, turned=True), Decoder.classes_in_rows),
     "yolov8-transposed": Layout(_dense([1], 4), Decoder.classes_in_columns),
     "end-to-end": Layout(_listed(False), Decoder.listed, needs_suppression=False),
     "yolox": _YOLOX,

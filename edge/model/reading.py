@@ -44,6 +44,8 @@ def _what_else(content: bytes) -> str:
             "is a TensorRT engine, which suits only one GPU and one TensorRT. Give the ONNX file "
             "that it was built from, or run `uav-edge export` on its checkpoint."
         )
+    if content.startswith(b"PK") or content[8:10] == b'{"':  # torch's zip, or safetensors.
+        return "is a checkpoint. Make a model file of it with `uav-edge export`."
     return "is damaged or not an ONNX file. Make one with `uav-edge export CHECKPOINT`."
 
 

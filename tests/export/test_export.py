@@ -40,6 +40,7 @@ def test_plain_has_the_layout_and_the_metadata_that_ultralytics_reads(here):
     assert ast.literal_eval(notes["names"])[3] == "car" and notes["imgsz"] == "[64, 96]"
     (output,) = OnnxRuntimeRunner(proto)(np.zeros((1, 3, 64, 96), np.float32))
     assert output.shape == (1, 14, 3 * (16 * 24 + 8 * 12 + 4 * 6))
+    assert load_model("a.onnx").description.class_names[3] == "car"
 
 
 def test_the_runtime_dehazes_as_pytorch_does(scene):

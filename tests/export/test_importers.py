@@ -101,6 +101,7 @@ def test_a_program_enlarges_as_in_torch_and_its_file_needs_trust(here, scene, cl
 def test_a_pickle_of_torchs_own_layers_needs_no_trust(scene):
     network = upscaler()
     torch.save({"model": network, "folder": Path("runs"), "best": np.float64(1)}, "a.pt")
+    assert_refused(uav_edge("run", "demo", "--model", "a.pt"), "is a checkpoint", "uav-edge export")
     export("a.pt", "a.onnx")
     assert_enlarges_as(network, scene[:96, :64])
 

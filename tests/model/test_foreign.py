@@ -11,6 +11,7 @@ import edge
 from edge.errors import InputError, ModelError
 from edge.model.file import load_model
 from edge.model.layouts import LAYOUTS
+from tests.backends.trt.conftest import quick_rig, rig  # noqa: F401
 from tests.doubles.foreign import BOX_XYXY, NAMES, QUERIES, SCORE, TABLES, frame, graph, saved
 from tests.doubles.models import parse
 from tests.support import assert_refused, read_records, uav_edge
@@ -93,6 +94,18 @@ def test_a_fixed_size_is_used_by_itself_loops_over_tiles_and_cannot_be_changed()
     assert_refused(uav_edge(*command, "--size", 640), "96x64", "--size")
     with pytest.raises(InputError, match="--fps"):
         edge.Pipeline("theirs.onnx", fps=30)
+
+
+@pytest.mark.usefixtures("quick_rig")
+@pytest.mark.parametrize("layout", ["yolov8", "rt-detr-listed"])
+def test_tiles_of_a_fixed_size_give_the_same_on_the_tensorrt_double(layout):
+    cpu, gpu = (
+        edge.Pipeline(saved(graph(layout)), backend=backend, tile=True)(frame((192, 100)))
+        for backend in ("onnxruntime", "tensorrt")
+    )
+    assert len(cpu.detections) > 1 and "gpu" in gpu.stages_ms
+    ours, theirs = (np.sort(result.detections.xyxy, 0) for result in (cpu, gpu))
+    np.testing.assert_allclose(ours, theirs, atol=0.1)
 
 
 def test_a_dynamic_model_runs_at_the_size_that_it_was_made_for():
