@@ -57,7 +57,7 @@ def observe(
             seen = dict(zip(outputs, values, strict=True))
             ends = np.array([(seen[f"{name}/low"], seen[f"{name}/high"]) for name in tensors])
             peaks = np.maximum(peaks, np.abs(ends).max(1))
-            sums = {name: total + seen[f"{name}/means"].mean(0) for name, total in sums.items()}
+            sums = {name: total + seen[f"{name}/means"] for name, total in sums.items()}
             for name, histogram in watched.items():
                 floor = SILENT_BELOW if name in silu else -np.inf
                 sample = np.abs(np.maximum(seen[f"{name}/sample"], np.float32(floor)))
@@ -87,7 +87,9 @@ def _probe(
         if name in sampled:
             outputs += _add_sample(probe, name)
         if name in averaged:
-            outputs.append(add_node(probe, "GlobalAveragePool", [name], f"{name}/means"))
+            # Not GlobalAveragePool, which the optimiser replaces, and so takes out of this order.
+            axes = np.array([0, 2, 3])
+            outputs.append(add_node(probe, "ReduceMean", [name, axes], f"{name}/means", keepdims=0))
     set_outputs(probe, dict.fromkeys(outputs, TensorProto.FLOAT))
     return probe
 
