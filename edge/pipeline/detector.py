@@ -92,8 +92,9 @@ class Detector(Stage):
             rows = rows[self._wanted[class_ids[rows]]]
             seen.append(Detections(boxes[rows], scores[rows], class_ids[rows], names))
         overlapping = self.description.needs_suppression or len(views) > 1
-        found = suppress(views.merge(seen), settings.iou if overlapping else 1.0)
-        return found[: settings.max_detections], full or len(found) > settings.max_detections
+        most = settings.max_detections
+        found = suppress(views.merge(seen), settings.iou if overlapping else 1.0, most + 1)
+        return found[:most], full or len(found) > most
 
     def _tight_fit(self, frame_wh: Size, flow: Flow) -> Fit:
         return Fit.for_detector(frame_wh, flow.size_px, self.description)

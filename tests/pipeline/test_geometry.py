@@ -54,3 +54,15 @@ def test_suppression(boxes, class_ids, kept):
     candidates = detections(boxes, [0.5, 0.8][: len(boxes)], class_ids)
     found = suppress(Views(Fit((128, 100), (64, 50), (64, 64))).merge([candidates]), 0.5)
     assert found.xyxy.tolist() == (2 * candidates.xyxy[kept]).tolist()
+
+
+@pytest.mark.parametrize("most", [1, 7, 60, 5000])
+def test_a_cap_on_suppression_only_cuts_the_list_short(most):
+    rng = np.random.default_rng(0)
+    corners = rng.integers(0, 12, (3000, 2)) * 40 + rng.normal(0, 1, (3000, 2))
+    # Each object's boxes score alike, so that the best few candidates hold too few objects.
+    scores = 0.1 + corners[:, 0] / 600
+    candidates = detections(np.hstack([corners, corners + 20]), scores, [0, 1] * 1500)
+    whole = suppress(candidates, 0.5)
+    assert 280 < len(whole) < 330
+    assert np.array_equal(suppress(candidates, 0.5, most).xyxy, whole.xyxy[:most])
