@@ -2,7 +2,7 @@
 
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,17 +10,21 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from contender import Contender
 
 from edge.cli.display import say
 from edge.measure import degrade
-from edge.model.file import load_model
+from edge.model.file import bundled_models, load_model
 from edge.pipeline.geometry import Size, resize, size_of
 from edge.sources.opening import open_source
+from export.convert import export
+from training.checkpoint import Checkpoint
+from training.networks import NETWORKS
 
 WIDE_HW, SQUARE_HW = (384, 640), (640, 640)
 CALIBRATION_FRAMES = 64
-PHOTOGRAPHS_WH = ((4000, 3000), (4608, 3456), (5472, 3648)) * 4
+PHOTOGRAPHS_WH = ((4000, 3000), (4608, 3456), (5472, 3648)) * 8
 
 
 @dataclass
@@ -40,12 +44,8 @@ class Materials:
         return Contender(self.peer_python, f"peers.{function}", arguments, self.folder)
 
     def plain(self, shape_hw: tuple[int, int] | None) -> Path:
-        def make(path: Path) -> None:
-            from export.convert import export
-
-            export("uav-det", path, plain=True, shape_hw=shape_hw)
-
-        return self._kept(f"plain-{shape_hw[0] if shape_hw else 'dynamic'}.onnx", make)
+        name = f"plain-{shape_hw[0] if shape_hw else 'dynamic'}.onnx"
+        return self._kept(name, lambda path: export("uav-det", path, plain=True, shape_hw=shape_hw))
 
     def engine(self, shape_hw: tuple[int, int]) -> Path:
         model = {"plain": self.plain(shape_hw), "shape_hw": shape_hw}
@@ -77,9 +77,26 @@ class Materials:
 
         return self._kept("photographs", make)
 
+    def enhancer(self, name: str) -> tuple[str | Path, str | Path]:
+        """Its checkpoint and its model file. If none is bundled, they have seeded weights."""
+        if name in bundled_models():
+            return name, name
+
+        def seed(path: Path) -> None:
+            torch.manual_seed(0)
+            network, _, scale = name.partition("-x")
+            settings = {"scale": int(scale)} if network == "lmafn" else {}
+            Checkpoint(network, settings, NETWORKS[network](**settings).state_dict()).save(path)
+
+        checkpoint = self._kept(f"{name}.safetensors", seed)
+        return checkpoint, self._kept(f"{name}.onnx", lambda path: export(checkpoint, path))
+
     def pairs(self, enhancer: str, size_wh: Size, count: int) -> dict[str, Path]:
         """Spoilt pictures of this size, and the clear ones that `enhancer` should make of them."""
-        description, rng = load_model(enhancer).description, np.random.default_rng(0)
+        description, rng = (
+            load_model(self.enhancer(enhancer)[1]).description,
+            np.random.default_rng(0),
+        )
         clear_wh = size_wh[0] * description.scale, size_wh[1] * description.scale
         spoil = {
             "dehaze": lambda image: degrade.random_haze(image, rng, 0.4),
@@ -95,7 +112,7 @@ class Materials:
         images = itertools.islice(itertools.cycle(_images(self.scenes)), CALIBRATION_FRAMES)
         return [resize(image, (640, 360)) for image in images]
 
-    def _mosaics(self, sizes_wh: Any) -> Iterator[np.ndarray]:
+    def _mosaics(self, sizes_wh: Sequence[Size]) -> Iterator[np.ndarray]:
         """Of scenes at their own size, so that they hold as much detail as a camera's pictures."""
         scenes = itertools.cycle(itertools.islice(_images(self.scenes), 40))
         for width, height in sizes_wh:

@@ -108,9 +108,8 @@ def decoding(source: str) -> Pass:
             times_s = [time.thread_time()] + [time.thread_time() for _ in container.decode(video=0)]
         return list(1000 * np.diff(times_s))
 
-    return lambda: iter(
-        list(ThreadPoolExecutor(usable_cores()).map(decode, range(usable_cores())))[0]
-    )
+    cores = usable_cores()
+    return lambda: iter(np.mean(list(ThreadPoolExecutor(cores).map(decode, range(cores))), 0))
 
 
 def convolutions(source: str) -> Pass:

@@ -8,20 +8,18 @@ from pathlib import Path
 from contender import Contender
 from materials import SQUARE_HW, WIDE_HW, Materials
 
-from edge.model.file import bundled_models
-
 OURS = "uav-edge"
 ENHANCED = {
     "stretch": ((1920, 1080), 12),
     "ldanet": ((1920, 1080), 12),
     "deblurnet": ((640, 360), 24),
     "icsbp": ((640, 360), 12),
-    "lmafn-x2": ((320, 256), 4),
-    "lmafn-x3": ((320, 256), 4),
-    "lmafn-x4": ((320, 256), 4),
-    "srgan-x4": ((320, 256), 2),
+    "lmafn-x2": ((320, 256), 2),
+    "lmafn-x3": ((160, 120), 6),
+    "lmafn-x4": ((160, 120), 4),
+    "srgan-x4": ((160, 120), 2),
 }
-"""The size that each is fed, and how many pictures make a pass. 320x256 is a thermal camera's."""
+"""The size that each is fed, and how many pictures make a pass. The last are thermal sizes."""
 
 
 @dataclass(frozen=True)
@@ -153,17 +151,17 @@ def imported(kit: Materials) -> Iterator[Trial]:
 
 
 def enhancers(kit: Materials) -> Iterator[Trial]:
-    for name in filter(bundled_models().__contains__, ENHANCED):
-        pairs = kit.pairs(name, *ENHANCED[name])
+    for name in ENHANCED:
+        (checkpoint, model), pairs = kit.enhancer(name), kit.pairs(name, *ENHANCED[name])
         rivals = {
             f"PyTorch{', channels last' * last}": kit.ours(
-                "eager", checkpoint=name, channels_last=last, **pairs
+                "eager", checkpoint=checkpoint, channels_last=last, **pairs
             )
             for last in (False, True)
         }
         work = "{} on {}x{}".format(name, *ENHANCED[name][0])
         ours = {
-            us: kit.ours("enhance", model=name, backend=backend, **pairs)
+            us: kit.ours("enhance", model=model, backend=backend, **pairs)
             for us, backend in _backends(kit).items()
         }
         yield Trial(ours | rivals, [Row(work, tuple(rivals), 2, ours=us) for us in ours])
@@ -190,6 +188,7 @@ def mp4(kit: Materials) -> Iterator[Trial]:
 TRIALS: dict[str, Callable[[Materials], Iterator[Trial]]] = {
     each.__name__: each
     for each in (
-        video, floats, delay, tracking, tiles, photographs, launch, imported, enhancers, dehazing, mp4,
+        video, floats, delay, tracking, tiles, photographs, launch, imported, enhancers,
+        dehazing, mp4,
     )
 }  # fmt: skip

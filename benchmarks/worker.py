@@ -1,4 +1,4 @@
-"""One tool in a process of its own. It makes a pass for each line that it reads, and answers in JSON."""
+"""One tool in a process of its own. For each line that it reads it makes a pass, and answers."""
 
 import itertools
 import json
