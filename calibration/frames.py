@@ -60,7 +60,7 @@ class CalibrationFrames:
                     np.save(kept[place][1].file, image)
         if len(kept) < CHECK_EVERY:
             raise InputError(
-                f"{', '.join(map(str, data))} gave {len(kept)} frames. "
+                f"--data gave {len(kept)} frames. "
                 f"Calibration needs at least {CHECK_EVERY}, and does best with a hundred."
             )
         self.samples = [sample for _, sample in sorted(kept.values())]
