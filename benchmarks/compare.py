@@ -59,7 +59,9 @@ def judged(row: Row, runs: Runs) -> list[str | float | None]:
     leads = {name: (ours / values(runs[name], row.measure)) ** power for name in row.rivals}
     rival = min(leads, key=lambda name: np.median(leads[name]))
     lead, theirs = np.median(leads[rival]), values(runs[rival], row.measure)
-    verdict = f"{row.target:.2f} {'met' if lead >= row.target else 'MISSED'}" if row.target else ""
+    lost = np.mean(runs[rival][0]["figures"]) - np.mean(runs[row.ours][0]["figures"])
+    met = lead >= row.target and (row.most_lost_db is None or lost <= row.most_lost_db)
+    verdict = f"{row.target:.2f} {'met' if met else 'MISSED'}" if row.target else ""
     spread = f"{lead:.2f} ({leads[rival].min():.2f}-{leads[rival].max():.2f})"
     work = row.work + row.ours.removeprefix(OURS)
     return [work, rival, row.measure, np.median(ours), np.median(theirs), spread, verdict]
@@ -86,7 +88,7 @@ def report(runs: Runs) -> None:
 @click.option("--scenes", type=FILE, help="Aerial images to calibrate on and piece together.")
 @click.option("--imported", type=FILE, nargs=2, help="A YOLO as our file, and as its own ONNX.")
 @click.option("--only", multiple=True, type=click.Choice(list(TRIALS)), help="Repeat it for more.")
-@click.option("--rounds", default=5)
+@click.option("--rounds", default=3)
 @click.option("--keep", type=click.Path(path_type=Path), help="Keep and reuse models and inputs.")
 @click.option("--json", "json_file", type=click.Path(path_type=Path))
 def main(

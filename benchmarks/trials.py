@@ -31,6 +31,7 @@ class Row:
     """The least lead: our rate over theirs, or their cost over ours."""
     measure: str = "frames_per_s"
     ours: str = OURS
+    most_lost_db: float | None = None
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,9 @@ def enhancers(kit: Materials) -> Iterator[Trial]:
             us: kit.ours("enhance", model=model, backend=backend, **pairs)
             for us, backend in _backends(kit).items()
         }
-        yield Trial(ours | rivals, [Row(work, tuple(rivals), 2, ours=us) for us in ours])
+        yield Trial(
+            ours | rivals, [Row(work, tuple(rivals), 2, ours=us, most_lost_db=0.2) for us in ours]
+        )
 
 
 def dehazing(kit: Materials) -> Iterator[Trial]:

@@ -38,10 +38,13 @@ def test_a_float_detector_gives_the_same_boxes(backend, scene):
     np.testing.assert_allclose(ours.xyxy, exact.xyxy, atol=0.1)
 
 
-@pytest.mark.parametrize(("agrees", "precision"), [(True, "fp16"), (False, "fp32")])
-def test_auto_takes_16_bits_only_if_they_agree(backend, monkeypatch, agrees, precision):
+@pytest.mark.parametrize(
+    ("model", "agrees", "precision"),
+    [("ldanet", True, "fp16"), ("ldanet", False, "fp32"), ("deblurnet", True, "fp32")],
+)
+def test_auto_takes_16_bits_only_if_they_are_safe(backend, monkeypatch, model, agrees, precision):
     monkeypatch.setattr(backends, "compare", lambda *_: (agrees, ""))
-    assert backend.best_precision(Job(load_model("icsbp"), "fp32")) == precision
+    assert backend.best_precision(Job(load_model(model), "fp32")) == precision
 
 
 def test_more_threads_than_lanes_each_own_their_result(backend):

@@ -21,9 +21,11 @@ class OpenVinoBackend(OnnxRuntimeBackend):
     def best_precision(self, job: Job) -> Precision:
         """16 bits only where they come as close to ONNX Runtime as an FP32 engine must."""
         job = replace(job, precision=super().best_precision(job))
-        if job.precision != "fp32":
+        told, nodes = job.model.description, job.model.onnx.graph.node
+        # OpenVINO cannot be told to spare single filters, whose loss a sample might not show.
+        delicate = any(node.op_type == "Conv" and node.name in told.float_nodes for node in nodes)
+        if job.precision != "fp32" or delicate:
             return job.precision
-        told = job.model.description
         size_wh = (640, 360) if told.task == "detect" else (told.working_size_px or 128,) * 2
         size_wh = told.input_wh or padded_to(size_wh, told.stride)
         images = resize(DemoFlight(hazy=told.task == "dehaze").render(0), size_wh)[None]
