@@ -38,6 +38,8 @@ if TYPE_CHECKING:
     from edge.geo.survey import Glance, Survey
 
 ModelLike = Model | str | Path
+LIVE_CPU_LANES = 2
+"""A camera wants the least delay, so further cores join in on its frames rather than take more."""
 
 
 class Pipeline:
@@ -138,6 +140,8 @@ class Pipeline:
     def prepare(self, source: Source, overlap: bool = True) -> Steering:
         """Load or build all that `source` needs, so that nothing stalls in mid-stream."""
         lanes = min(self.backend.lanes, source.count or self.backend.lanes) if overlap else 1
+        if source.live and not self.backend.fixed_shapes:
+            lanes = min(lanes, LIVE_CPU_LANES)
         return self._steer(Flow(lanes, source.size_wh, self.settings.size, source.yuv))
 
     @property

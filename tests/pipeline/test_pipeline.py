@@ -9,6 +9,7 @@ import edge
 from edge.measure.degrade import haze
 from edge.measure.image_metrics import psnr_db
 from edge.pipeline.overlap import overlapped
+from edge.sources.demo.flight import DemoFlight
 from tests.support import share_found
 
 
@@ -99,3 +100,10 @@ def test_overlap_reads_a_bounded_way_ahead_and_stops_when_left():
     time.sleep(0.1)
     results.close()
     assert len(read) < 10 and threading.active_count() <= before
+
+
+@pytest.mark.parametrize(("live", "lanes"), [(False, 8), (True, 2)])
+def test_a_file_gets_a_frame_on_each_core_and_a_camera_several_cores_on_each_frame(live, lanes):
+    pipeline, source = edge.Pipeline("icsbp"), DemoFlight()
+    pipeline.backend.lanes, source.live = 8, live
+    assert pipeline.prepare(source).flow.lanes == lanes

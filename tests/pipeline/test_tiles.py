@@ -59,3 +59,10 @@ def test_tiles_find_vehicles_too_small_for_the_whole_frame(pipeline, flight, sce
     truth = flight.truth(1)[0].xyxy / 4 + (1700, 1000, 1700, 1000)
     tiled = edge.Pipeline(tile=True)(vast).detections
     assert share_found(truth, tiled.xyxy) > share_found(truth, pipeline(vast).detections.xyxy) + 0.4
+
+
+def test_tiles_spread_over_the_cores_give_what_one_core_gives(scene):
+    alone, spread = (edge.Pipeline(tile=True, size=320, conf=0.05) for _ in range(2))
+    alone.backend.lanes, spread.backend.lanes = 1, 3
+    one, other = (each(scene[200:600, 300:1000]).detections for each in (alone, spread))
+    assert len(one) and np.array_equal(one.xyxy, other.xyxy)
