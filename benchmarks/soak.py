@@ -52,7 +52,10 @@ class Usage(NamedTuple):
     @classmethod
     def of(cls, process: psutil.Process) -> "Usage":
         family = process, *process.children()
-        own_mb, *others_mb = (each.memory_info().rss / 1e6 for each in family)
+        # Without mapped files, whose pages the system may drop, which would hide a leak.
+        own_mb, *others_mb = (
+            (x.rss - x.shared) / 1e6 for x in map(psutil.Process.memory_info, family)
+        )
         threads, files = (sum(x.num_threads() for x in family), sum(x.num_fds() for x in family))
         return cls(own_mb, sum(others_mb), threads, files)
 
@@ -167,13 +170,15 @@ def soak(folder: Path, frames: int, legs: int) -> Iterator[Usage]:
 
 def growth(legs: list[Usage]) -> list[str]:
     """What grew after the warm-up."""
-    first, *later = legs[round(WARM_UP_SHARE * len(legs)) :]
+    warm = round(WARM_UP_SHARE * len(legs))
+    first, *later = legs[warm:]
+    early = legs[: warm + 1]  # In any one leg, a link may be down and count for less.
     grown = {
         "memory": max(leg.memory_mb for leg in later) > (1 + MAX_GROWTH) * first.memory_mb,
         "the senders' memory": max(x.senders_mb for x in later)
         > (1 + MAX_GROWTH) * first.senders_mb,
-        "threads": later[-1].threads > first.threads,
-        "open files": later[-1].open_files > first.open_files,
+        "threads": later[-1].threads > max(leg.threads for leg in early),
+        "open files": later[-1].open_files > max(leg.open_files for leg in early),
     }
     return [name for name, grew in grown.items() if grew]
 
