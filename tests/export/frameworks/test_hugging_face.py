@@ -74,6 +74,8 @@ def test_a_folder_of_a_sigmoid_family_detects_alike_and_builds(family, aerial, s
         settings |= {"backbone_config": backbone, "init_std": 0.1}
     config = getattr(library, f"{family}Config")(**settings)
     network = enliven(library.AutoModelForObjectDetection.from_config(config), rgb_planes(aerial))
+    if family == "ConditionalDetr":  # Fresh queries are so alike that they all answer the same.
+        torch.nn.init.normal_(network.model.query_position_embeddings.weight, std=5)
     processor = getattr(library, f"{family}ImageProcessor")(size=size)
     for part in (network, processor):
         part.save_pretrained("folder")
