@@ -33,14 +33,15 @@ def quantisable_convolutions(model: ModelProto, float_nodes: Collection[str]) ->
 
 def decoding(model: ModelProto) -> list[str]:
     """A detector's output layers and all that follows them. Scores and pixels share no scale."""
-    weights = {tensor.name: tensor.dims for tensor in model.graph.initializer}
+    varying = _from_pixels(model)
+    single = {tensor.name for tensor in model.graph.initializer if tensor.dims[:1] == [1]}
     # A convolution to one channel with no bias is the mean of a box side's distribution.
     layers = [
         node
         for node in model.graph.node
         if node.op_type in ("Conv", "MatMul", "Gemm")
-        and node.input[1] in weights
-        and (node.op_type, len(node.input), weights[node.input[1]][0]) != ("Conv", 2, 1)
+        and node.input[1] not in varying
+        and not (node.op_type == "Conv" and len(node.input) == 2 and node.input[1] in single)
     ]
     body = upstream(model, (layer.input[0] for layer in layers))
     return [node.name for node in model.graph.node if node.output[0] not in body]

@@ -35,6 +35,13 @@ def test_the_rule_that_measured_best_is_kept(calibrated):
     assert load_model(path).description.accuracy["int8"]["ranges"] == result.rule
 
 
+def test_the_bundled_detector_is_integer_but_for_its_attention(calibrated):
+    model = load_model(calibrated[0])
+    kinds = [node.op_type for node in model.onnx.graph.node]
+    in_attention = 2 * kinds.count("GlobalAveragePool")
+    assert calibrated[1].int8_convolutions == kinds.count("Conv") - in_attention
+
+
 def test_the_scales_keep_tensorrts_rules(calibrated):
     model = load_model(calibrated[0])
     values, made_by = constants(model.onnx), producers(model.onnx)
