@@ -18,6 +18,8 @@ from edge.sources.base import ArrayPicture
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP")
 REDUCTIONS = (8, 4, 2)
 """A JPEG decodes at these fractions of its sides, in about a third of the time."""
+MIN_REDUCED_PIXELS = 4_000_000
+"""Below this little time is saved, so the detector gets the very pixels that training would."""
 TRANSPOSED = (5, 6, 7, 8)
 FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}
 """By EXIF orientation, the code for `cv2.flip`, which follows any transposition."""
@@ -64,7 +66,8 @@ class EncodedImage:
     def reduction_for(self, size_wh: Size) -> int:
         """The greatest that leaves enough pixels for this size."""
         most = min(self.size_wh[0] / size_wh[0], self.size_wh[1] / size_wh[1])
-        return next((each for each in REDUCTIONS if each <= most), 1) if self._reducible else 1
+        worthwhile = self._reducible and self.size_wh[0] * self.size_wh[1] >= MIN_REDUCED_PIXELS
+        return next((each for each in REDUCTIONS if each <= most), 1) if worthwhile else 1
 
     def decode(self, reduction: int = 1) -> Decoded:
         if self._whole is not None:

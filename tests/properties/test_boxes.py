@@ -61,7 +61,8 @@ def test_resizing_shifts_nothing(seed):
 
 
 @seeds
-def test_a_jpeg_decoded_small_shifts_nothing_however_it_is_turned(tmp_path, seed):
+def test_a_jpeg_decoded_small_shifts_nothing_however_it_is_turned(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("edge.sources.encoded.MIN_REDUCED_PIXELS", 0)
     rng = np.random.default_rng(seed)
     for orientation in range(1, 9):
         exif = Image.Exif()

@@ -63,6 +63,11 @@ def assert_same_objects(result, clean):
         assert len(sure) and share_found(sure.xyxy, other.detections.xyxy, 0.7) >= 0.85
 
 
+@pytest.fixture(autouse=True)
+def small_jpegs_stand_for_large_ones(monkeypatch):
+    monkeypatch.setattr("edge.sources.encoded.MIN_REDUCED_PIXELS", 0)
+
+
 @pytest.fixture
 def clean(small_frames):
     """Soft, so that two ways of reducing it agree."""
@@ -191,6 +196,7 @@ def test_odd_and_tiny_pictures_go_through_whole(here, options):
 def test_48_megapixels_are_detected_on_without_being_decoded_whole(
     tmp_path, pipeline, scene, monkeypatch
 ):
+    monkeypatch.undo()
     small, sizes, decode = cv2.resize(scene[:, :960], (1000, 750)), [], EncodedImage.decode
     cv2.imwrite(str(tmp_path / "a.jpg"), cv2.resize(small, (8000, 6000), interpolation=0))
 
@@ -203,6 +209,14 @@ def test_48_megapixels_are_detected_on_without_being_decoded_whole(
     assert result.size_wh == (8000, 6000) and sizes == [(750, 1000, 3)]
     sure = wanted[wanted.scores >= np.median(wanted.scores)]
     assert share_found(8 * sure.xyxy, result.detections.xyxy, 0.7) >= 0.85
+
+
+def test_a_jpeg_of_a_few_megapixels_gives_the_very_boxes_of_its_pixels(
+    tmp_path, pipeline, scene, monkeypatch
+):
+    monkeypatch.undo()
+    (result,) = pipeline.stream(path := save(tmp_path / "a.jpg", cv2.resize(scene, (2000, 1500))))
+    assert result.detections.records() == pipeline(read_image(path)).detections.records() != []
 
 
 def test_asking_for_whole_pictures_changes_no_box_and_needs_no_file(tmp_path, pipeline, scene):
