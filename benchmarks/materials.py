@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 import torch
 from contender import Contender
+from planar import write_planar
 
 from edge.cli.display import say
 from edge.measure import degrade
@@ -43,9 +44,9 @@ class Materials:
     def peer(self, function: str, **arguments: Any) -> Contender:
         return Contender(self.peer_python, f"peers.{function}", arguments, self.folder)
 
-    def plain(self, shape_hw: tuple[int, int] | None) -> Path:
-        name = f"plain-{shape_hw[0] if shape_hw else 'dynamic'}.onnx"
-        return self._kept(name, lambda path: export("uav-det", path, plain=True, shape_hw=shape_hw))
+    def plain(self, shape_hw: tuple[int, int], batch: int = 1) -> Path:
+        name = f"plain-{batch}x{shape_hw[0]}.onnx"
+        return self._kept(name, lambda path: write_planar(path, (batch, 3, *shape_hw)))
 
     def engine(self, shape_hw: tuple[int, int]) -> Path:
         model = {"plain": self.plain(shape_hw), "shape_hw": shape_hw}
@@ -55,8 +56,7 @@ class Materials:
     def openvino(self, int8: bool, batch: int = 1) -> Path:
         def make(out: Path) -> None:
             frames = self._array("calibration", self._calibration) if int8 else None
-            model = {"plain": self.plain(WIDE_HW if batch == 1 else None), "frames": frames}
-            self.peer("to_openvino", out=out, shape=(batch, 3, *WIDE_HW), **model).run()
+            self.peer("to_openvino", plain=self.plain(WIDE_HW, batch), out=out, frames=frames).run()
 
         return self._kept(f"{'int8' if int8 else 'float'}-{batch}_openvino_model", make)
 

@@ -40,7 +40,7 @@ def sahi(frames: str, model: str, tile_hw: list[int], overlap_px: int) -> Pass:
     )
 
 
-def to_openvino(plain: str, out: str, shape: list[int], frames: str | None) -> None:
+def to_openvino(plain: str, out: str, frames: str | None) -> None:
     """As `export(format="openvino")` does it. With `frames`, INT8 with the decoding in float."""
     import nncf
     import openvino
@@ -49,16 +49,17 @@ def to_openvino(plain: str, out: str, shape: list[int], frames: str | None) -> N
     from ultralytics.utils import YAML
 
     model, metadata = openvino.Core().read_model(plain), BaseBackend.read_metadata(plain)
-    model.reshape(shape)
+    shape = list(model.input().shape)
     if frames:
         box = LetterBox(tuple(shape[2:]))
         images = [box(image=image)[..., ::-1].transpose(2, 0, 1) for image in np.load(frames)]
         batches = (np.array(images, np.float32) / 255).reshape(-1, *shape)
-        decoding: set[str] = set()  # All that follows the heads' last layers.
-        for op in model.get_ordered_ops():
-            sources = [each.get_node() for each in op.input_values()]
-            if any(x.get_type_name() == "MatMul" or x.friendly_name in decoding for x in sources):
-                decoding.add(op.friendly_name)
+        network: set[str] = set()  # The convolutions, and all that leads to one.
+        for op in reversed(model.get_ordered_ops()):
+            if op.get_type_name() == "Convolution" or op.friendly_name in network:
+                sources = (each.get_node().friendly_name for each in op.input_values())
+                network.update([op.friendly_name, *sources])
+        decoding = {op.friendly_name for op in model.get_ops()} - network
         model = nncf.quantize(
             model,
             nncf.Dataset(list(batches)),
@@ -66,8 +67,7 @@ def to_openvino(plain: str, out: str, shape: list[int], frames: str | None) -> N
             ignored_scope=nncf.IgnoredScope(names=list(decoding), validate=False),
         )
     openvino.save_model(model, Path(out, "model.xml"), compress_to_fp16=False)
-    fixed = {"batch": shape[0], "imgsz": shape[2:], "args": {"dynamic": False}}
-    YAML.save(Path(out, "metadata.yaml"), metadata | fixed)
+    YAML.save(Path(out, "metadata.yaml"), metadata)
 
 
 def to_engine(plain: str, out: str, shape_hw: list[int]) -> None:

@@ -16,6 +16,9 @@ from edge.graph.edit import (
     tidy,
 )
 
+MAX_FUSED_WIDTH = 64
+"""Beyond this, copying the second half out costs more than is saved."""
+
 
 def enlarge_by_copying(model: ModelProto) -> ModelProto:
     """Double INT8 maps by copying whole pixels, where Resize would work out each byte's source."""
@@ -42,6 +45,50 @@ def enlarge_by_copying(model: ModelProto) -> ModelProto:
         doubled = add_node(model, "Reshape", [tall, shape], f"{name}/doubled")
         planes = add_node(model, "Transpose", [doubled], f"{name}/planes", perm=TO_PLANES)
         rewire(readers[name], {name: planes})
+    return tidy(model)
+
+
+def fuse_siblings(model: ModelProto) -> ModelProto:
+    """Two narrow INT8 convolutions of one input, whose outputs are joined, as a single one.
+
+    x86's kernel makes 64 channels at a time, and reads its input once for them.
+    """
+    made_by, readers, values = producers(model), consumers(model), constants(model)
+    for join in [node for node in model.graph.node if node.op_type == "Concat"]:
+        kinds = "DequantizeLinear", "QuantizeLinear", "Conv"
+        chains = [made_through(made_by, name, *kinds) for name in join.input[:2]]
+        if len(join.input) < 3 or not all(chains) or attributes(join)["axis"] != 1:
+            continue
+        (_, quantise, conv), (dequantise, its_quantise, sibling) = chains
+        pairs = [
+            made_through(made_by, x, kinds[0]) + made_through(made_by, y, kinds[0])
+            for x, y in zip(conv.input[1:], sibling.input[1:], strict=False)
+        ]
+        if (
+            conv.input[0] != sibling.input[0]
+            or attributes(conv) != attributes(sibling)
+            or attributes(conv).get("group", 1) != 1
+            or [len(pair) for pair in pairs] != [2, 2]
+            or [len(readers[x]) for x in (*conv.output, *quantise.output, join.input[0])] != [1] * 3
+            or [values[x] for x in quantise.input[1:]]
+            != [values[x] for x in its_quantise.input[1:]]
+        ):
+            continue
+        ours, theirs = (values[node.input[0]].shape for node in pairs[0])
+        if ours != theirs or ours[0] > MAX_FUSED_WIDTH or conv is sibling:
+            continue
+        for index, (one, other) in enumerate(pairs, 1):
+            both = [
+                np.concatenate([values[x], values[y]])
+                for x, y in zip(one.input, other.input, strict=True)
+            ]
+            conv.input[index] = add_node(
+                model, kinds[0], both, f"{conv.output[0]}/both{index}", axis=0
+            )
+        limits = [np.array([each]) for each in (ours[0], 2 * ours[0], 1)]
+        half = add_node(model, "Slice", [quantise.output[0], *limits], f"{conv.output[0]}/half")
+        dequantise.input[0] = half
+        del join.input[1]
     return tidy(model)
 
 

@@ -8,8 +8,8 @@ from edge.backends.base import Backend, Job, Precision, Runner
 from edge.backends.onnxrt.runner import OnnxRuntimeRunner
 from edge.device.machine import usable_cores
 from edge.graph.candidates import decode_only_likely
-from edge.graph.integer import to_integer_kernels
-from edge.graph.respelling import enlarge_by_copying, spell_out_softmax
+from edge.graph.integer import PREFERS_SIGNED, to_integer_kernels
+from edge.graph.respelling import enlarge_by_copying, fuse_siblings, spell_out_softmax
 from edge.graph.stem import regroup_stem
 
 
@@ -19,6 +19,8 @@ def lower(job: Job) -> ModelProto:
     if job.precision == "int8":
         to_integer_kernels(graph)
         enlarge_by_copying(graph)
+        if not PREFERS_SIGNED:
+            fuse_siblings(graph)
         if job.model.description.stride % 4 == 0:
             regroup_stem(graph)
     spell_out_softmax(graph)
