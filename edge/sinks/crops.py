@@ -2,11 +2,15 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import cv2
+import numpy as np
 
 from edge.errors import ModelError, OutputError
 from edge.files import refuse_inputs
@@ -34,6 +38,7 @@ class CropFolder:
         if self._upscaler and self._upscaler.stages[0].description.scale < 2:
             raise ModelError(f"{upscaler} does not enlarge. Give an upscaler to --crop-upscaler.")
         self._saving, self._upscaling = Later("crops"), Later("upscale")
+        self._shelf: IO[bytes] | None = None
 
     def save(self, find: Find) -> None:
         if not self._started:
@@ -56,6 +61,9 @@ class CropFolder:
         try:
             self._saving.finish()
         finally:
+            if self._shelf:
+                with suppress(OSError):  # On a full disk. Nothing on it is needed any more.
+                    self._shelf.close()
             self._upscaling.finish()
             if self._upscaler:
                 self._upscaler.close()
@@ -69,10 +77,22 @@ class CropFolder:
 
     def _write(self, path: Path, crop: Picture) -> None:
         jpeg = write_image(path, crop.bgr())
-        # A tenth of the memory, while the find is remembered. An upscaler needs the pixels.
-        if isinstance(crop, LazyPicture) and not self._upscaler:
-            crop.let_go(partial(cv2.imdecode, jpeg, cv2.IMREAD_COLOR))  # type: ignore[arg-type]
+        if isinstance(crop, LazyPicture) and not self._upscaler:  # Which needs the pixels.
+            # Off the heap, or memory would grow with each find. Its own file will not do, since
+            # a better crop may replace that, and this one may yet pass to another find.
+            self._shelf = self._shelf or tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
+            start = self._shelf.seek(0, os.SEEK_END)
+            self._shelf.write(jpeg.data)
+            self._shelf.flush()
+            crop.let_go(partial(_from_shelf, self._shelf, start, jpeg.size))
 
     def _upscale(self, path: Path, crop: Picture) -> None:
         assert self._upscaler
         write_image(path, self._upscaler(crop.bgr()).image())
+
+
+def _from_shelf(shelf: IO[bytes], start: int, length: int) -> np.ndarray:
+    shelf.seek(start)
+    image = cv2.imdecode(np.frombuffer(shelf.read(length), np.uint8), cv2.IMREAD_COLOR)
+    assert image is not None
+    return image

@@ -4,7 +4,7 @@ import csv
 import html
 import io
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
@@ -24,8 +24,11 @@ class Format(NamedTuple):
     between: bytes = b""
     tail: bytes = b""
 
-    def file(self, entries: Iterable[bytes]) -> bytes:
-        return b"".join((self.head, self.between.join(entries), self.tail))
+    def pieces(self, entries: Iterable[bytes]) -> Iterator[bytes]:
+        yield self.head
+        for index, entry in enumerate(entries):
+            yield self.between + entry if index else entry
+        yield self.tail
 
 
 def _feature(record: Record) -> bytes:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edge.errors import OutputError
-from edge.files import check_target, sync_name, write_atomically
+from edge.files import check_target, replacing, sync_name
 from edge.geo.find import Find, News
 from edge.health import cause_of
 from edge.pipeline.result import Result
@@ -65,7 +65,9 @@ class FindFiles(Sink):
         for path, entries in self._entries.items():
             with self._noting_failure(path):
                 # The list is a copy, since finds go on arriving.
-                write_atomically(path, FORMATS[path.suffix.lower()].file(list(entries.values())))
+                pieces = FORMATS[path.suffix.lower()].pieces(list(entries.values()))
+                with replacing(path) as draft, draft.open("wb") as file:
+                    file.writelines(pieces)
                 sync_name(path)
                 self._failures.pop(path, None)
         if not self._failures:
