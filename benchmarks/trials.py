@@ -87,7 +87,11 @@ def video(kit: Materials) -> Iterator[Trial]:
 
 def floats(kit: Materials) -> Iterator[Trial]:
     """Not a target, but what is left of the lead without INT8."""
-    models = [_fastest(kit)] if kit.on_gpu else [_onnx(kit), ("OpenVINO", kit.openvino(False))]
+    models = (
+        [_fastest(kit)]
+        if kit.on_gpu
+        else [_onnx(kit), ("Ultralytics, OpenVINO", kit.openvino(False))]
+    )
     rivals = {name: kit.peer("stream", source=kit.video, model=model) for name, model in models}
     ours = kit.ours("stream", source=kit.video, precision="fp16" if kit.on_gpu else "fp32")
     yield Trial({OURS: ours, **rivals}, [Row("Video, in float", (name,), 0) for name in rivals])
