@@ -151,7 +151,9 @@ def soak(folder: Path, frames: int, legs: int) -> Iterator[Usage]:
         ]
         run = stack.enter_context(running(*COMMAND, *arguments, cwd=folder, stdout=subprocess.PIPE))
         threading.Thread(target=count_results, daemon=True).start()
-        wait_for(lambda: results)
+        # Pools start their threads when first needed: for a crop, or for frames that overlap.
+        wait_for(lambda: any(folder.glob("finds_crops/*.jpg")))
+        taken.release(CLIP_FRAMES)
         for leg in range(legs):
             wait_for(lambda: all_back(leg))  # noqa: B023
             samples, start = [], results
@@ -171,16 +173,15 @@ def soak(folder: Path, frames: int, legs: int) -> Iterator[Usage]:
 def growth(legs: list[Usage]) -> list[str]:
     """What grew after the warm-up."""
     warm = round(WARM_UP_SHARE * len(legs))
-    first, *later = legs[warm:]
-    early = legs[: warm + 1]  # In any one leg, a link may be down and count for less.
-    grown = {
-        "memory": max(leg.memory_mb for leg in later) > (1 + MAX_GROWTH) * first.memory_mb,
-        "the senders' memory": max(x.senders_mb for x in later)
-        > (1 + MAX_GROWTH) * first.senders_mb,
-        "threads": later[-1].threads > max(leg.threads for leg in early),
-        "open files": later[-1].open_files > max(leg.open_files for leg in early),
-    }
-    return [name for name, grew in grown.items() if grew]
+    grown = []
+    for name, values in zip(Usage._fields, zip(*legs, strict=True), strict=True):
+        first, *later = values[warm:]
+        if name.endswith("_mb"):
+            grew = max(later) > (1 + MAX_GROWTH) * first
+        else:  # A leak goes on, unlike a pool that starts its last thread late.
+            grew = first < later[(len(later) - 1) // 2] < later[-1]
+        grown += [name] * grew
+    return grown
 
 
 def main() -> None:

@@ -12,5 +12,5 @@ def test_a_short_flight_with_reconnects_and_every_output_leaks_nothing(here):
 
 @pytest.mark.parametrize("field", Usage._fields)
 def test_growth_after_the_warm_up_is_noticed(field):
-    grown = STEADY._replace(**{field: 1.06 * getattr(STEADY, field)})
-    assert len(growth([STEADY] * 4 + [grown])) == 1 and not growth([STEADY] + [grown] * 4)
+    legs = [STEADY._replace(**{field: (1 + 0.03 * n) * getattr(STEADY, field)}) for n in range(5)]
+    assert growth(legs) == [field] and not growth(legs[:1] + legs[-1:] * 4)

@@ -280,7 +280,7 @@ def test_on_a_camera_a_bug_in_any_thread_is_reported_and_the_flight_goes_on(
     spoil(monkeypatch, owner, name, lambda: bugs and bugs.pop())
 
     def watch():
-        more_lines(count=1)
+        wait_for(Path("a.mp4").exists)
         bugs.append(True)
         wait_for(lambda: "a bug" in caplog.text)
         more_lines()
