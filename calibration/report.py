@@ -1,6 +1,7 @@
 """A calibration as one HTML file."""
 
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from html import escape
 
 import cv2
@@ -9,7 +10,6 @@ from matplotlib.figure import Figure
 
 from calibration.comparison import Change
 from calibration.gate import ON_CPU, ON_GPU
-from calibration.judges import FIGURES
 from calibration.outcome import Calibration, Details, Proof
 from edge.cli.page import WIDTH_INCHES, page, picture, plot, plot_style, table
 from edge.detections import Detections
@@ -57,12 +57,12 @@ def report_page(name: str, result: Calibration) -> str:
 
 
 def _curve(proof: Proof, details: Details) -> Figure:
-    figure, name = Figure((WIDTH_INCHES, 3.4)), next(iter(proof.exact))
+    figure = Figure((WIDTH_INCHES, 3.4))
     axes, attempts = figure.subplots(), [attempt for attempt, _ in details.curve]
     speedups = [timing.speedup for _, timing in details.curve]
     kept = [attempt.returned for attempt in attempts].index(proof.kept.returned)
     for way in (ON_CPU, ON_GPU):
-        changes = [-attempt.drops[way][name] for attempt in attempts]
+        changes = [-replace(each, drops={way: each.drops[way]}).worst()[0] for each in attempts]
         axes.plot(speedups, changes, "o", label=way)
         axes.plot(speedups[kept], changes[kept], "o", markersize=13, fillstyle="none", color="k")
     for attempt, x, y in zip(attempts, speedups, changes, strict=True):
@@ -70,7 +70,8 @@ def _curve(proof: Proof, details: Details) -> Figure:
     axes.plot(1, 0, "ks", label="FP32")
     axes.axhline(-proof.max_drop, color="grey", linestyle="--", label="--max-drop")
     axes.set(xlabel="Speed on one CPU core, as a multiple of FP32's")
-    axes.set(ylabel=f"Change of {FIGURES[name]}")
+    worst = "The worst change: of mAP50,\nor half that of small AP50 or recall"
+    axes.set(ylabel=worst if "map50" in proof.exact else "Change of PSNR in dB")
     axes.margins(0.1)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4)
     return figure

@@ -50,6 +50,7 @@ class ExpectedScores:
 
     map50: float
     small_ap50: float | None
+    """None if there are too few small objects to tell."""
     recall: float
 
 
@@ -86,7 +87,8 @@ def expected_scores(
     claimed, real = np.concatenate(claims), np.concatenate(objects)
     claimed = claimed[np.argsort(-claimed[:, 3], kind="stable")]
     every = _class_means(claimed, real, confidence) or (0.0, 0.0)
-    only_small = _class_means(claimed[claimed[:, 1] > 0], real[real[:, 1] > 0], confidence)
+    claimed, real = claimed[claimed[:, 1] > 0], real[real[:, 1] > 0]
+    only_small = real[:, 2].sum() >= SOLID_CLASS and _class_means(claimed, real, confidence)
     return ExpectedScores(every[0], only_small[0] if only_small else None, every[1])
 
 

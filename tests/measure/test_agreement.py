@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from edge.measure import agreement
 from edge.measure.agreement import box_iou, expected_scores, squared_drifts
 from tests.support import detections
 
@@ -37,8 +38,13 @@ def test_iou():
         (detections([[500, 500, 600, 600], *LARGE, *SMALL]), (25 * 163 / 60, 100, 100)),
     ],
 )
-def test_a_sure_reference_is_as_good_as_labels(found, expected):
+def test_a_sure_reference_is_as_good_as_labels(found, expected, monkeypatch):
+    monkeypatch.setattr(agreement, "SOLID_CLASS", 1)
     assert scores(found) == pytest.approx(expected)
+
+
+def test_a_couple_of_small_objects_give_no_figure():
+    assert scores(SURE[:2])[1] is None
 
 
 def test_a_doubtful_box_costs_less_than_a_sure_one():
