@@ -72,7 +72,7 @@ def test_a_sweep_goes_on_past_a_variant_that_fails(here, clip, cells):
     assert [each["name"] for each in variants] == ["off 96", "off 32", "absent 96", "absent 32"]
     assert [each["report"]["settings"]["size"] for each in variants[:2]] == [96, 32]
     assert variants[0]["report"]["board"] is None
-    assert result.exit_code == 1 and "absent 32: absent: No such file" in result.stderr
+    assert result.exit_code == 1 and "absent 32: absent: no such file" in result.stderr
     bars = plots((here / "b.html").read_text())["Speed and cost"]
     assert "off 32" in bars and "Joules" not in bars
 
