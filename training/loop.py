@@ -46,6 +46,7 @@ class Plan:
     seed: int = 0
     mixed_precision: bool = True
     licence: str | None = None
+    cuda_graphs: bool = False
 
 
 class Batches(Dataset[Batch]):
@@ -77,8 +78,9 @@ class Trainer:
         self._step, self._elapsed_s = 0, 0.0
         self._history: list[dict[str, float]] = []
         self._best: float | None = None
-        replayable = cluster.device.type == "cuda" and not cluster.is_shared
-        self._descend: Step = Replayed(self._one_step) if replayable else self._one_step
+        if plan.cuda_graphs and (cluster.device.type != "cuda" or cluster.is_shared):
+            raise InputError("--cuda-graphs is for one process on a GPU. Drop it here.")
+        self._descend: Step = Replayed(self._one_step) if plan.cuda_graphs else self._one_step
 
     def resume(self) -> None:
         last = load_checkpoint(self._plan.out / LAST)

@@ -42,7 +42,7 @@ device = combine(
 )
 pipeline = combine(
     click.option(
-        "--enhance", default="off", help="auto; or dehaze, deblur and models, with commas."
+        "--enhance", default="off", help="auto; or dehaze, deblur, upscale, models, with commas."
     ),
     size,
     click.option("--tile", is_flag=True, help="Also look at the frame in tiles, at full size."),

@@ -16,7 +16,7 @@ from edge.pipeline.stage import Flow
 from edge.pipeline.timing import Stopwatch
 from edge.sources.base import Picture
 
-BUNDLED_ENHANCERS = {"dehaze": "ldanet", "deblur": "deblurnet"}
+BUNDLED_ENHANCERS = {"dehaze": "ldanet", "deblur": "deblurnet", "upscale": "lmafn-x2"}
 AUTOMATIC_ENHANCERS = ("stretch", "deblurnet")
 """Those that win back the most detections. ldanet makes truer pictures, but helps less."""
 

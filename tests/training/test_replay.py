@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from tests.support import assert_refused, uav_edge
 from training import loop, replay
 from training.cluster import Cluster
 from training.tasks import deblurring, detection, upscaling
@@ -12,6 +13,11 @@ TASKS = {
 }
 
 
+def test_a_cpu_refuses_graphs(labelled, here):
+    result = uav_edge("train", "lmafn", "--data", labelled, "--device", "cpu", "--cuda-graphs")
+    assert_refused(result, "on a GPU")
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", TASKS)
 def test_replayed_steps_learn_what_plain_ones_do(name, labelled, here, monkeypatch):
@@ -20,7 +26,9 @@ def test_replayed_steps_learn_what_plain_ones_do(name, labelled, here, monkeypat
         monkeypatch.setattr(replay, "PLAIN_STEPS", plain_steps)
         torch.manual_seed(0)
         task = TASKS[name]([labelled])
-        plan = loop.Plan(here, steps=10, learning_rate=1e-4, mixed_precision=False)
+        plan = loop.Plan(
+            here, steps=10, learning_rate=1e-4, mixed_precision=False, cuda_graphs=True
+        )
         trainer = loop.Trainer(task, plan, Cluster("cuda"))
         start = torch.cat([each.detach().flatten() for each in trainer._averaged.parameters()])
         for step in range(10):
