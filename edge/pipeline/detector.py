@@ -10,7 +10,7 @@ import numpy as np
 
 from edge.backends.base import Backend, Job
 from edge.detections import Detections
-from edge.errors import InputError
+from edge.errors import InputError, ModelError
 from edge.graph.candidates import MAX_TOP_K
 from edge.model.description import Description
 from edge.model.file import Model
@@ -89,6 +89,12 @@ class Detector(Stage):
         for boxes, scores, class_ids in outputs:
             rows = (scores >= self.job.min_score).nonzero()[0]
             full |= self.backend.fixed_shapes and len(rows) == MAX_TOP_K
+            # An end-to-end graph does not show how many classes it has until it finds them.
+            if (highest := class_ids[rows].max(initial=0)) >= len(names):
+                raise ModelError(
+                    f"{self.job.model.name} found class {highest}, but has {len(names)} names. "
+                    "Export it again with all its --names."
+                )
             rows = rows[self._wanted[class_ids[rows]]]
             seen.append(Detections(boxes[rows], scores[rows], class_ids[rows], names))
         overlapping = self.description.needs_suppression or len(views) > 1

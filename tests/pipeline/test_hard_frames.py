@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -21,6 +22,13 @@ def test_a_crowd_does_not_stop_at_300_and_a_cap_that_cuts_it_says_so(cap, count)
     frame[:64] = 200
     result = edge.Pipeline(models.detector(), backend="onnxruntime", size=800, **cap)(frame)
     assert (len(result.detections), result.capped) == (count, bool(cap))
+
+
+def test_a_class_without_a_name_is_refused(scene):
+    model = load_model("uav-det")
+    model = replace(model, description=replace(model.description, class_names=("only",)))
+    with pytest.raises(edge.EdgeError, match="--names"):
+        edge.Pipeline(model, backend="onnxruntime")(scene)
 
 
 def test_a_small_object_within_a_large_ones_box_and_close_neighbours_are_all_kept():
