@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from onnx import ModelProto, TensorProto, helper, inliner, numpy_helper, version_converter
 
 from edge.errors import ModelError
@@ -56,8 +55,10 @@ def check_operators(model: ModelProto, name: str) -> None:
             )
 
 
-def session(model: ModelProto, folded: Path | None = None) -> onnxruntime.InferenceSession:
+def session(model: ModelProto, folded: Path | None = None) -> Any:
     """One that only folds constants, and writes that graph to `folded`."""
+    import onnxruntime  # Late, since a flight on TensorRT should not pay for its memory.
+
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = 4

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.backends.onnxrt.runner import OnnxRuntimeRunner
 from edge.model.file import save_model
 from edge.pipeline import enhancement, governor, links
+from edge.pipeline.detector import Detector
 from edge.pipeline.pipeline import Pipeline
 from edge.sources.opening import open_source
 from edge.sources.stills import Arrays
@@ -51,7 +51,7 @@ def assert_alike(ours, theirs):
 def shown_to_detectors(monkeypatch):
     """What the detector was fed on the GPU, and on the CPU."""
     on_gpu, on_cpu = [], []
-    plain_session, cpu_call = tensorrt.plain_session, OnnxRuntimeRunner.__call__
+    plain_session, run_all = tensorrt.plain_session, Detector.run_all
 
     def spying_session(model):
         run = (session := plain_session(model)).run
@@ -59,13 +59,15 @@ def shown_to_detectors(monkeypatch):
             session.run = lambda _, feed: on_gpu.extend(feed["images"].copy()) or run(None, feed)
         return session
 
-    def spying_call(runner, images):
-        outputs = cpu_call(runner, images)
-        on_cpu.extend(images if len(outputs) == 3 else ())
-        return outputs
+    def spying_run(stage, batches, *rest):
+        # As they are handed over, since the cores take tiles in any order.
+        batches = [batch.copy() for batch in batches]
+        if not stage.backend.fixed_shapes:
+            on_cpu.extend(itertools.chain(*batches))
+        return run_all(stage, iter(batches), *rest)
 
     monkeypatch.setattr(tensorrt, "plain_session", spying_session)
-    monkeypatch.setattr(OnnxRuntimeRunner, "__call__", spying_call)
+    monkeypatch.setattr(Detector, "run_all", spying_run)
     return on_gpu, on_cpu
 
 
