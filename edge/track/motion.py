@@ -8,10 +8,9 @@ import numpy as np
 
 from edge.pipeline.geometry import Size, size_of
 
-GRID = (8, 5)
+GRID = (9, 6)
 """Points followed along the long and the short side. A grid costs nothing to find."""
-WINDOW_PX = (8, 11)
-"""OpenCV works on eight pixels of a row at once, and on any left over singly."""
+WINDOW_PX = (11, 11)
 PYRAMID_LEVELS = 3
 ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
 MIN_AGREEING = 12

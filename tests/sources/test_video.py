@@ -35,7 +35,8 @@ def patches_of(picture, size_wh=None):
     ],
 )
 def test_colours_are_right_in_every_encoding(tmp_path, how):
-    frame = next(open_source(write_video(tmp_path / "a.mp4", [CHART] * 2, **how)).frames())
+    # Given under three frames, x265 can write timestamps that MP4 refuses.
+    frame = next(open_source(write_video(tmp_path / "a.mp4", [CHART] * 4, **how)).frames())
     for size_wh in (None, (64, 48)):
         assert np.abs(patches_of(frame.picture, size_wh) - PATCHES).max() <= 5
 
