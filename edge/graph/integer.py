@@ -68,6 +68,8 @@ def to_integer_kernels(model: ModelProto, signed: bool = PREFERS_SIGNED) -> Mode
             ]
             if source in made_by and made_by[source].op_type == "Relu":
                 rewire([quantise], {source: made_by[source].input[0]})
+            # With a second reader of its floats, a convolution would not become an integer one.
+            rewire((node for node in readers[source] if node.op_type == "Shape"), {source: name})
         scales[dequantise.output[0]] = scale
 
     for conv in [node for node in model.graph.node if node.op_type == "Conv"]:

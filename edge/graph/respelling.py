@@ -18,6 +18,7 @@ from edge.graph.edit import (
 
 MAX_FUSED_WIDTH = 64
 """Beyond this, copying the second half out costs more than is saved."""
+MIN_QUICK_FILTERS, MAX_JOINED_GROUPS = 16, 4
 
 
 def enlarge_by_copying(model: ModelProto) -> ModelProto:
@@ -90,6 +91,52 @@ def fuse_siblings(model: ModelProto) -> ModelProto:
         dequantise.input[0] = half
         del join.input[1]
     return tidy(model)
+
+
+def widen_narrow(model: ModelProto) -> ModelProto:
+    """Shape small INT8 convolutions for x86's quick kernel: one group, and filters enough."""
+    made_by, readers, values = producers(model), consumers(model), constants(model)
+    for name in list(made_by):
+        if not (chain := made_through(made_by, name, "QuantizeLinear", "Conv")):
+            continue
+        conv = chain[1]
+        parameters = [made_through(made_by, x, "DequantizeLinear") for x in conv.input[1:]]
+        if not all(found and found[0].input[0] in values for found in parameters):
+            continue
+        stored = [[values[x] for x in found[0].input] for found in parameters]
+        filters = stored[0][0]
+        (count, depth), groups = filters.shape[:2], attributes(conv).get("group", 1)
+        lacking = max(MIN_QUICK_FILTERS - count, -count % 4)
+        regroups = 1 < groups <= MAX_JOINED_GROUPS and depth > 1
+        if groups * depth % 4 or not (regroups or (groups == 1 and lacking)):
+            continue
+        if regroups:
+            own = np.arange(count)[:, None] * groups // count == np.arange(groups).repeat(depth)
+            stored[0][0] = np.tile(filters, (1, groups, 1, 1)) * own[..., None, None]
+            next(each for each in conv.attribute if each.name == "group").i = 1
+        for index, arrays in enumerate(stored, 1):
+            wide = [np.pad(x, [(0, lacking)] + [(0, 0)] * (x.ndim - 1), "edge") for x in arrays]
+            conv.input[index] = add_node(
+                model, "DequantizeLinear", wide, f"{name}/wide{index}", axis=0
+            )
+        if lacking:
+            limits = [np.array([each]) for each in (0, count, 1)]
+            narrow = add_node(model, "Slice", [name, *limits], f"{name}/narrow")
+            rewire(readers[name], {name: narrow})
+    return tidy(model)
+
+
+def spell_out_prelu(model: ModelProto) -> ModelProto:
+    """Its kernel takes one value at a time, and is several times slower than these four."""
+    values = constants(model)
+    slow = [x for x in model.graph.node if x.op_type == "PRelu" and x.input[1] in values]
+    for node in slow:
+        (x, slopes), (name,) = node.input, node.output
+        above = add_node(model, "Relu", [x], f"{name}/above")
+        rest = add_node(model, "Mul", [above, 1 - values[slopes]], f"{name}/rest")
+        node.input[:] = add_node(model, "Mul", [x, slopes], f"{name}/sloped"), rest
+        node.op_type = "Add"
+    return tidy(model) if slow else model
 
 
 def spell_out_softmax(model: ModelProto) -> ModelProto:

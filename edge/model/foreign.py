@@ -10,6 +10,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from edge.errors import ModelError
 from edge.graph.edit import add_node, constants, producers, rename, rewire, tidy
+from edge.graph.enlargers import fold_enlargers
 from edge.model.decoding import Decoder
 from edge.model.description import DETECTOR_OUTPUTS, ENHANCER_OUTPUT, INPUT, Description, Task
 from edge.model.hints import Hints
@@ -67,6 +68,8 @@ def adopt(proto: ModelProto, hints: Hints, name: str) -> Adopted:
     add_outputs(model, layout, raw)
     fold_normalisation(model)
     tidy(model)
+    if scale > 1:
+        fold_enlargers(model)
     description = Description(
         task=task,
         network=hints.network or kind,

@@ -11,6 +11,7 @@ from torch.export import Dim
 
 from edge.backends.base import Runner
 from edge.errors import InputError
+from edge.graph.enlargers import fold_enlargers
 from edge.model.description import Description
 from edge.pipeline.geometry import Size, padded_to
 from export import wrappers
@@ -66,11 +67,13 @@ def _model(
     )
     example = torch.zeros((2, size_wh[1], size_wh[0], 3), dtype=torch.uint8)
     graph, float_nodes = trace(wrapper, example, _dynamic(stride, 1))
+    if (scale := getattr(network, "scale", 1)) > 1:
+        fold_enlargers(graph, float_nodes)
     description = Description(
         task=getattr(network, "task", "detect"),
         network=checkpoint.network,
         stride=stride,
-        scale=getattr(network, "scale", 1),
+        scale=scale,
         class_names=getattr(network, "classes", ()),
         needs_suppression=isinstance(network, UavDet),
         gates=wrapper.gates,

@@ -38,12 +38,14 @@ class MixedBank(Bank):
         reach, spare, taps = WINDOW_PX // 2, 16 - WINDOW_PX, self.taps()
         blocks = F.pixel_unshuffle(F.pad(grey, (reach, 12 - reach) * 2, mode="replicate"), 4)
         blocks = torch.cat([blocks[..., shift : shift + columns] for shift in range(4)], 1)
-        blocks = torch.cat([blocks[:, :, shift : shift + rows] for shift in range(4)], 1)
         placed = [F.pad(taps, (x, spare - x, y, spare - y)) for y in range(4) for x in range(4)]
         by_block = torch.cat(placed, 1).reshape(-1, 4, 4, 4, 4).transpose(2, 3)
         mixed = shares.reshape(batch, FILTERS) @ by_block.reshape(FILTERS, -1) / FILTERS
-        detail = mixed.reshape(batch, 16, 256) @ blocks.reshape(batch, 256, -1)
-        return F.pixel_shuffle(detail.reshape(batch, 16, rows, columns), 4)
+        # Each row of blocks answers for the four rows that it reaches, which are then summed.
+        by_row = mixed.reshape(batch, 16, 4, 64).transpose(1, 2).reshape(batch, 64, 64)
+        parts = (by_row @ blocks.reshape(batch, 64, -1)).reshape(batch, 64, rows + 3, columns)
+        shifted = [parts[:, 16 * row : 16 * row + 16, row : row + rows] for row in range(4)]
+        return F.pixel_shuffle(sum(shifted[1:], shifted[0]), 4)
 
 
 class Spectrum(nn.Module):

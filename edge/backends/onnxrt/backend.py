@@ -9,7 +9,13 @@ from edge.backends.onnxrt.runner import OnnxRuntimeRunner
 from edge.device.machine import usable_cores
 from edge.graph.candidates import decode_only_likely
 from edge.graph.integer import PREFERS_SIGNED, to_integer_kernels
-from edge.graph.respelling import enlarge_by_copying, fuse_siblings, spell_out_softmax
+from edge.graph.respelling import (
+    enlarge_by_copying,
+    fuse_siblings,
+    spell_out_prelu,
+    spell_out_softmax,
+    widen_narrow,
+)
 from edge.graph.stem import regroup_stem
 
 
@@ -21,8 +27,10 @@ def lower(job: Job) -> ModelProto:
         enlarge_by_copying(graph)
         if not PREFERS_SIGNED:
             fuse_siblings(graph)
+            widen_narrow(graph)
         if job.model.description.stride % 4 == 0:
             regroup_stem(graph)
+    spell_out_prelu(graph)
     spell_out_softmax(graph)
     if job.model.description.gates and job.min_score:
         decode_only_likely(graph, job.model.description.gates, job.min_score)
