@@ -1,4 +1,4 @@
-"""The contract that both backends keep."""
+"""The contract that every backend keeps."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from edge.model.description import CORRECTION
 from edge.model.file import Model
 
 Precision = Literal["fp32", "fp16", "int8"]
+Outputs = list[np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,11 @@ class Glue:
         shape = np.broadcast_shapes(*(getattr(x, "shape", ()) for x in operands))
         return Planes(self._node(op_type, inputs), shape)
 
+    def mean(self, x: Planes) -> Planes:
+        """Of each image."""
+        axes = np.array([CHANNELS, ROWS, COLUMNS])
+        return Planes(self._node("ReduceMean", [x.name, axes]), (x.shape[BATCH], 1, 1, 1))
+
     def resize(self, x: Planes, size_wh: tuple[int, int], mode: str = "linear") -> Planes:
         """ONNX's defaults are OpenCV's: pixel centres at halves, and a cubic's slope of -0.75."""
         if x.size_wh == size_wh:

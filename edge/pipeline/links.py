@@ -12,6 +12,7 @@ import numpy as np
 from edge.graph.glue import BATCH, CHANNELS, COLUMNS, ROWS, Glue, Planes
 from edge.graph.static import fold_shapes
 from edge.model.description import CORRECTION, ENHANCER_OUTPUT, INPUT
+from edge.pipeline.breakdown import unless_broken_in_glue
 from edge.pipeline.correction import CorrectedPicture, Corrector
 from edge.pipeline.geometry import PAD_LEVEL, Size, resize_steps
 from edge.pipeline.restorer import Restorer, RetouchedPicture, fade_shares, working_wh
@@ -116,7 +117,7 @@ class Restored(Link):
         self._before, self._after = prefix + INPUT, prefix + ENHANCER_OUTPUT
         self._retouches = self._working_wh != source.size_wh
         self.size_wh = source.size_wh if self._retouches else self._scaled(source.size_wh)
-        self.outputs = (self._after, self._before) if self._retouches else (self._after,)
+        self.outputs = self._before, self._after
 
     def canvases(self, glue: Glue) -> list[Planes]:
         image, work = self._source.planes(glue, self._working_wh), self._patchwork
@@ -134,7 +135,8 @@ class Restored(Link):
 
     def on_host(self, picture: Picture, buffers: Buffers) -> Picture:
         def make() -> Picture:
-            after, (width, height) = self._patchwork.join(buffers[self._after]), self._working_wh
+            after = self._patchwork.join(buffers[self._before], buffers[self._after])
+            width, height = self._working_wh
             if self._retouches:
                 return RetouchedPicture(picture, buffers[self._before][0, :height, :width], after)
             return ArrayPicture(after)
@@ -143,7 +145,9 @@ class Restored(Link):
 
     def _joined(self, glue: Glue) -> Planes:
         work, across = self._patchwork, len(self._patchwork.lefts)
-        batch = glue.pixels(self._after, len(work.corners_xy), self._scaled(work.canvas_wh))
+        fed = glue.pixels(self._before, len(work.corners_xy), work.canvas_wh)
+        made = glue.pixels(self._after, len(work.corners_xy), self._scaled(work.canvas_wh))
+        batch = unless_broken_in_glue(glue, fed, made)
         tiles = [
             glue.crop(glue.cut(batch, BATCH, index, 1), (0, 0), self._scaled(work.tile_wh))
             for index in range(len(work.corners_xy))

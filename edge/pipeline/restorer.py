@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from edge.model.description import Description
+from edge.pipeline.breakdown import unless_broken
 from edge.pipeline.geometry import Size, padded_to, resize, scaled_to, size_of
 from edge.pipeline.stage import Flow, Stage
 from edge.pipeline.tiles import starts
@@ -57,9 +58,9 @@ class Patchwork:
         for left, top in self.corners_xy:
             yield restorer_input(image[top : top + height, left : left + width], self.canvas_wh)
 
-    def join(self, canvases: Iterable[np.ndarray]) -> np.ndarray:
+    def join(self, fed: Iterable[np.ndarray], canvases: Iterable[np.ndarray]) -> np.ndarray:
         """The image, from what the network made of each canvas."""
-        (width, height), scale, made = self.tile_wh, self.scale, iter(canvases)
+        (width, height), scale, made = self.tile_wh, self.scale, map(unless_broken, fed, canvases)
         restored = np.empty((self.image_wh[1] * scale, self.image_wh[0] * scale, 3), np.uint8)
         band = np.empty((height * scale, *restored.shape[1:]), np.uint8)
         for top in self.tops:
@@ -84,7 +85,8 @@ class Restorer(Stage):
         image = picture.bgr(working_wh(picture.size_wh, self.description))
         patchwork = self.patchwork(size_of(image), flow)
         outputs = self.run_all(patchwork.cut(image), len(patchwork.corners_xy), flow)
-        restored = patchwork.join(made[0][0] for made in outputs)
+        fed = (canvas[0] for canvas in patchwork.cut(image))  # Again, so that none is kept.
+        restored = patchwork.join(fed, (made[0][0] for made in outputs))
         if size_of(image) == picture.size_wh:
             return ArrayPicture(restored, picture.colorspace)
         return RetouchedPicture(picture, image, restored)

@@ -92,6 +92,16 @@ def sharpener(task="deblur", scale=1, **description):
     )
 
 
+def breaker(task="deblur", scale=1):
+    """It amplifies the faintest grain beyond all measure, and halves what is flat."""
+    model = sharpener(task, scale)
+    grain = 20 * np.float32([[0, -1, 0], [-1, 4, -1], [0, -1, 0]])
+    grain[1, 1] += 0.5
+    (filters,) = (each for each in model.onnx.graph.initializer if each.name == "filters")
+    filters.raw_data = np.tile(grain, (3, 1, 1, 1)).tobytes()
+    return model
+
+
 def corrector():
     return _model(
         "float[n, 6, r, c] correction",

@@ -32,6 +32,7 @@ class Rig:
     build_steps: int = 2
     unparsable: bool = False
     unbuildable: set = field(default_factory=set)
+    trips_over_top_k: bool = False
     spoil: dict = field(default_factory=dict)
     delay_s: dict = field(default_factory=dict)
     out_of_memory: bool = False
@@ -195,7 +196,7 @@ class Builder:
                 rig.cancelled = True
                 return None
         monitor.phase_finish("Tactics")
-        if precision in rig.unbuildable:
+        if precision in rig.unbuildable or (rig.trips_over_top_k and b"TopK" in network._model):
             return self._logger.log(ILogger.Severity.ERROR, "Assertion failed\nin a tactic")
         return memoryview(rig.driver + network._model)
 

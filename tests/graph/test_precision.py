@@ -3,8 +3,8 @@ import onnx
 import pytest
 from onnx import TensorProto
 
+from edge.backends.agreement import compare
 from edge.backends.base import Job
-from edge.backends.trt.agreement import compare
 from edge.backends.trt.lowering import lower
 from edge.graph.edit import constants, element_types
 from edge.graph.precision import strip_quantisation, to_half

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from edge.backends.agreement import compare
 from edge.backends.base import Job, Precision, Runner
 from edge.backends.onnxrt.backend import OnnxRuntimeBackend
 from edge.backends.ov.runner import OpenVinoRunner, import_openvino
-from edge.backends.trt.agreement import compare
 from edge.pipeline.geometry import padded_to, resize
 from edge.sources.demo.flight import DemoFlight
 

@@ -30,6 +30,8 @@ class Verdict:
     """How well it agreed with its reference, or why it cannot be used."""
     latency_ms: float | None = None
     """None if it cannot be used."""
+    unbuilt: bool = False
+    """Whether TensorRT refused the graph, rather than made an engine that failed its check."""
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,8 @@ def size_label(job: Job) -> str:
     return f"{width}x{height}" if batch == 1 else f"{batch}x{width}x{height}"
 
 
-def lower(job: Job, half: bool) -> ModelProto:
-    """Every shape is static, as a CUDA graph needs, and a detector's outputs are small."""
+def lower(job: Job, half: bool, dense: bool = False) -> ModelProto:
+    """Every shape is static, as a CUDA graph needs. Unless `dense`, few candidates come out."""
     graph = strip_within_silu(job.graph(half))
     shapes = fold_shapes(graph)
     if any(output.name not in shapes for output in graph.graph.output):
@@ -35,6 +35,6 @@ def lower(job: Job, half: bool) -> ModelProto:
             f"The output sizes of {job.model.name} do not follow from its input size, as TensorRT "
             "needs. Export it again, or pass --backend onnxruntime."
         )
-    if job.model.description.task == "detect":
+    if job.model.description.task == "detect" and not dense:
         keep_best(graph, min(MAX_TOP_K, shapes[DETECTOR_OUTPUTS[1]][1]))
     return graph

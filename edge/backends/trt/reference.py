@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import ModelProto
 
+from edge.backends.base import Outputs
 from edge.device.isolation import isolated
 
 Inputs = dict[str, np.ndarray]
-Outputs = list[np.ndarray]
 
 
 def reference_outputs(graph: ModelProto, samples: Sequence[Inputs]) -> list[Outputs]:

@@ -10,15 +10,15 @@ from types import ModuleType
 import numpy as np
 from onnx import ModelProto
 
-from edge.backends.base import Job
+from edge.backends.agreement import compare
+from edge.backends.base import Job, Outputs
 from edge.backends.chain import Route, Step
 from edge.backends.cuda.base import Cuda
-from edge.backends.trt.agreement import compare
 from edge.backends.trt.builder import BuildError, build_engine
 from edge.backends.trt.cache import EngineCache, Entry, Verdict
 from edge.backends.trt.engine import Engine, LoadError
 from edge.backends.trt.lowering import is_glue, lower, size_label
-from edge.backends.trt.reference import Inputs, Outputs, reference_outputs
+from edge.backends.trt.reference import Inputs, reference_outputs
 from edge.backends.trt.runner import TensorRtChain, TensorRtRunner
 from edge.backends.trt.samples import sample_inputs
 from edge.device.isolation import IsolatedError
@@ -57,11 +57,12 @@ class Trials:
 
     def of(self, job: Job, dla: bool = False) -> Trial:
         if (job, dla) not in self.held:
-            graph = lower(job, half=job.precision != "fp32")
-            outputs = tuple(output.name for output in graph.graph.output)
-            blank = Trial(job, dla, self.cache.entry(job, graph, dla), outputs)
-            kept = None if self.recheck_on else self._kept(blank)
-            self.held[job, dla] = kept or self._renewed(blank, graph)
+            trial = self._tried(job, dla, dense=False)
+            # TensorRT 10.3 is known to trip over TopK in INT8. The CPU can choose instead.
+            if trial.verdict.unbuilt and job.model.description.task == "detect":
+                log.info("Leaving TopK out of %s, since %s.", title(job), trial.verdict.finding)
+                trial = self._tried(job, dla, dense=True)
+            self.held[job, dla] = trial
         return self.held[job, dla]
 
     def runner(self, trial: Trial, lanes: int = 1) -> TensorRtRunner:
@@ -73,6 +74,13 @@ class Trials:
     ) -> TensorRtChain:
         plans = {step: (trial.plan, trial.dla) for step, trial in trials.items()}
         return TensorRtChain(self._trt, self._cuda, routes, plans, lanes)
+
+    def _tried(self, job: Job, dla: bool, dense: bool) -> Trial:
+        graph = lower(job, half=job.precision != "fp32", dense=dense)
+        outputs = tuple(output.name for output in graph.graph.output)
+        blank = Trial(job, dla, self.cache.entry(job, graph, dla), outputs)
+        kept = None if self.recheck_on else self._kept(blank)
+        return kept or self._renewed(blank, graph)
 
     def _kept(self, blank: Trial) -> Trial | None:
         if not (stored := blank.entry.read()):
@@ -91,11 +99,12 @@ class Trials:
             kept = self._kept(blank)  # Another process may just have built it.
             if kept and not self.recheck_on:
                 return kept
+            plan = kept.plan if kept else b""
             try:
-                plan = kept.plan if kept and kept.plan else self._build(blank, graph)
+                plan = plan or self._build(blank, graph)
                 verdict = self._check(replace(blank, plan=plan))
             except BuildError as error:
-                verdict = Verdict(str(error))
+                verdict = Verdict(str(error), unbuilt=not plan)
             trial = replace(blank, verdict=verdict, plan=plan if verdict.latency_ms else b"")
             trial.entry.write(trial.verdict, trial.plan)
             return trial

@@ -171,8 +171,21 @@ def test_auto_keeps_the_fastest_that_is_right(quick_rig, behaviour, chosen, drop
         with Pipeline(JOB.model, backend="tensorrt", size=64) as pipeline:
             assert len(pipeline(noise(0)[0]).detections)
             assert pipeline.describe() == f"cells ({chosen}) on tensorrt (Fake Orin)"
-    assert built(quick_rig) == ["int8", "fp16", "fp32"][: 2 + (chosen == "fp32")]
+    without_top_k = ["int8"] * ("unbuildable" in behaviour)
+    assert built(quick_rig) == ["int8", *without_top_k, "fp16", *["fp32"] * (chosen == "fp32")]
     assert dropped in caplog.text if dropped else "Dropped" not in caplog.text
+
+
+def test_a_builder_that_trips_over_top_k_gets_a_graph_without_it(quick_rig):
+    quick_rig.trips_over_top_k = True
+    frame, settings = noise(0, (520, 520, 3)), {"size": 520, "precision": "int8", "conf": 0.51}
+    expected = Pipeline(JOB.model, backend="onnxruntime", **settings)(frame).detections
+    for _ in range(2):
+        with Pipeline(JOB.model, backend="tensorrt", **settings) as pipeline:
+            result = pipeline(frame)
+        assert "gpu" in result.stages_ms and len(expected) > 100
+        assert abs(len(result.detections) - len(expected)) < 0.05 * len(expected)
+    assert built(quick_rig) == ["int8", "int8"]
 
 
 def test_nothing_that_works_gives_every_reason(quick_rig):
@@ -237,7 +250,7 @@ def test_build_command_checks_on_the_given_frames_and_retries_failures(quick_rig
     seen, quick_rig.unbuildable = [], set()
     quick_rig.spoil["fp16"] = lambda outputs: seen.append(outputs[1].max()) or outputs
     assert CliRunner().invoke(cli, command).output.count(".engine\n") == 2
-    assert built(quick_rig) == ["int8", "fp16", "int8"]
+    assert built(quick_rig) == ["int8", "int8", "fp16", "int8"]
     assert max(seen) == pytest.approx(200 / 255, abs=0.01)
 
 

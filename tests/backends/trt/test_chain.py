@@ -110,6 +110,23 @@ def test_chain_shows_the_detector_what_the_cpu_does(quick_rig, monkeypatch, sett
     assert ours.picture.size_wh == theirs.picture.size_wh and not quick_rig.cuda.memory
 
 
+@pytest.mark.parametrize("scale", [1, 2])
+@pytest.mark.parametrize("backend", ["tensorrt", "onnxruntime"])
+def test_a_tile_on_which_a_network_breaks_down_stays_as_it_came(here, monkeypatch, backend, scale):
+    on_gpu, on_cpu = shown_to_detectors(monkeypatch)
+    save_model(models.breaker("upscale" if scale > 1 else "deblur", scale), here / "breaker")
+    frame = np.full((64, 704, 3), 100, np.uint8)
+    frame[:, :320] += 4 * (np.indices((64, 320)).sum(0) % 2).astype(np.uint8)[..., None]
+    settings = {"enhance": "breaker", "size": 704 * scale, "precision": "fp32"}
+    with Pipeline(DETECTOR, backend=backend, **settings) as pipeline:
+        result = pipeline(frame)
+    assert ("gpu" in result.stages_ms) == (backend == "tensorrt")
+    plain, left = cv2.resize(frame, None, fx=scale, fy=scale), slice(320 * scale)
+    for image in (result.image(), (on_cpu or on_gpu)[-1]):
+        assert np.abs(image[:, left].astype(int) - plain[:, left]).max() <= 1
+        assert (image[8:-8, 400 * scale : -8] == 50).all()
+
+
 @pytest.mark.parametrize(
     ("coding", "planar"),
     [

@@ -1,11 +1,10 @@
-"""Whether an engine's outputs are those of its reference."""
+"""Whether a runner's outputs are those of its reference."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from edge.backends.base import Job
-from edge.backends.trt.reference import Outputs
+from edge.backends.base import Job, Outputs
 from edge.detections import Detections
 from edge.measure.agreement import class_iou
 from edge.measure.image_metrics import psnr_db
@@ -46,7 +45,8 @@ def _matched_share(sought: Sequence[Outputs], offered: Sequence[Outputs]) -> flo
 
 def _by_image(batches: Sequence[Outputs]) -> list[Detections]:
     images = (image for outputs in batches for image in zip(*outputs, strict=True))
-    return [Detections(boxes, scores, classes, ()) for boxes, scores, classes in images]
+    found = (Detections(boxes, scores, classes, ()) for boxes, scores, classes in images)
+    return [each[np.argsort(-each.scores, kind="stable")] for each in found]
 
 
 def _levels(output: np.ndarray) -> np.ndarray:
