@@ -61,7 +61,7 @@ def figures(model: Model, graph: onnx.ModelProto, labelled: LabelledSet) -> list
         # Our rewrites are for our own scales, so each graph runs just as it is given.
         pipeline.backend.load = lambda job, lanes: OnnxRuntimeRunner(graph, threads=1)
         results = pipeline.stream(ImageFiles([image.path for image in labelled.images]))
-        scores = score_boxes(results, labelled, model.description.class_names, Settings())
+        scores, _ = score_boxes(results, labelled, model.description.class_names, Settings())
     return [scores.map50, scores.map50_95, scores.small_ap50, scores.recall]
 
 

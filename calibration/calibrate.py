@@ -25,6 +25,7 @@ from edge.model.file import Model, load_model, model_path, save_model
 from edge.pipeline.detector import settings_for
 from edge.pipeline.pipeline import Pipeline
 from edge.pipeline.settings import BackendChoice, Settings
+from edge.sources.unreadable import OnUnreadable
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ def calibrate(
     report: Path | None = None,
     half: bool = False,
     overwrite: bool = False,
+    on_unreadable: OnUnreadable = None,
 ) -> Calibration:
     """`data` lists folders and videos. Scales that the model already has are replaced."""
     _check_choices(frames, ranges, max_drop)
@@ -68,11 +70,12 @@ def calibrate(
         max_drop = MAX_DROP_MAP50 if exact.description.task == "detect" else MAX_DROP_DB
     device = open_backend(Settings(backend=backend).backend if int8 else CPU)
     (stage,) = Pipeline(exact, backend=CPU, size=size, conf=conf, classes=classes).stages
-    judge = ByLabels(exact, val, size=size, conf=conf, classes=classes) if val else None
+    judged = {"size": size, "conf": conf, "classes": classes, "on_unreadable": on_unreadable}
+    judge = ByLabels(exact, val, **judged) if val else None
 
     with tempfile.TemporaryDirectory(prefix="uav-edge-") as folder:
         log.info("Choosing frames.")
-        chosen = CalibrationFrames(data, frames, stage, size, Path(folder))
+        chosen = CalibrationFrames(data, frames, stage, size, Path(folder), on_unreadable)
         log.info("Measuring ranges.")
         observed = chosen.for_ranges if int8 else chosen.samples
         groups, inputs = place(graph, layers, float_nodes), chosen.network_inputs(observed)

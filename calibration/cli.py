@@ -39,16 +39,19 @@ def calibrate(model: str, data: tuple[str, ...], out: Path, **choices: Any) -> N
     """Add INT8 scales that keep a model's accuracy, from frames like those it will fly on."""
     from calibration.calibrate import calibrate as add_scales
     from edge.cli.display import print_table, say
+    from edge.sources.unreadable import Unreadable
 
     if choices["report"] and not find_spec("matplotlib"):
         raise click.ClickException(
             "--report needs matplotlib. In a checkout: pip install '.[bench]'"
         )
     logging.getLogger("calibration").setLevel(logging.INFO)
-    result = add_scales(model, data, out, **choices)
+    skipped = Unreadable(say)
+    result = add_scales(model, data, out, on_unreadable=skipped, **choices)
     if result.proof:
         rows = [(rule, f"{error:.4f}") for rule, error in result.errors.items()]
         print_table(("Ranges", result.error_unit), rows)
         click.echo()
         print_table(*result.proof.table())
     say("\n".join([*result.summary(), f"Wrote {out}."]))
+    skipped.raise_if_any()

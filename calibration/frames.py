@@ -20,6 +20,7 @@ from edge.pipeline.stage import Flow, Stage
 from edge.sources.base import ArrayPicture, Frame, Picture
 from edge.sources.opening import open_source
 from edge.sources.sampling import spread_frames
+from edge.sources.unreadable import OnUnreadable, skipping
 
 LOOKED_AT = 4
 """Frames, for each that is kept."""
@@ -48,13 +49,20 @@ class CalibrationFrames:
     """Decoded once and kept in `folder`, so that memory does not grow with their number."""
 
     def __init__(
-        self, data: Sequence[str | Path], most: int, stage: Stage, size_px: int, folder: Path
+        self,
+        data: Sequence[str | Path],
+        most: int,
+        stage: Stage,
+        size_px: int,
+        folder: Path,
+        on_unreadable: OnUnreadable = None,
     ) -> None:
         self._stage, self._flow = stage, Flow(1, None, size_px)
+        self._on_unreadable = on_unreadable
         kept: dict[int, tuple[int, Sample]] = {}
         variety, frames = Variety(most), _candidates(data, LOOKED_AT * most)
         with closing(overlapped(frames, self._reduced, stage.backend.lanes)) as reduced:
-            for order, (name, area_px2, image) in enumerate(reduced):
+            for order, (name, area_px2, image) in enumerate(filter(None, reduced)):
                 if (place := variety.place_for(image)) is not None:
                     kept[place] = order, Sample(folder / f"{place}.npy", name, area_px2)
                     np.save(kept[place][1].file, image)
@@ -84,9 +92,11 @@ class CalibrationFrames:
             else:
                 yield image[None]
 
-    def _reduced(self, frame: Frame) -> tuple[str, int, np.ndarray]:
+    def _reduced(self, frame: Frame) -> tuple[str, int, np.ndarray] | None:
         when = "" if frame.time_s is None else f" at {frame.time_s:.2f} s"
-        return frame.source + when, math.prod(frame.picture.size_wh), self._seen(frame.picture)
+        with skipping(self._on_unreadable):
+            return frame.source + when, math.prod(frame.picture.size_wh), self._seen(frame.picture)
+        return None
 
     def _seen(self, picture: Picture) -> np.ndarray:
         """What the network gets to see of a picture, before any padding."""

@@ -3,7 +3,6 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -12,9 +11,12 @@ import psutil
 import torch
 from torch import Tensor, nn
 
+from edge.device.machine import usable_cores
 from edge.errors import InputError
 from edge.pipeline.geometry import scaled_to, size_of
+from edge.pipeline.overlap import overlapped
 from edge.sources.images import read_image
+from edge.sources.unreadable import OnUnreadable, skipping
 
 HELD_OUT_SHARE = 0.05
 
@@ -22,18 +24,24 @@ HELD_OUT_SHARE = 0.05
 class ImageStore:
     """Decoded images, as many as fit in half the free memory: decoding rivals a training step."""
 
-    def __init__(self, paths: Sequence[Path], max_side_px: int | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[Path], on_unreadable: OnUnreadable, max_side_px: int | None = None
+    ) -> None:
+        """All are read now, even those that do not fit, so that none can end a run hours later."""
         self._max_side_px = max_side_px
         self._images: dict[Path, np.ndarray] = {}
+        self.readable: set[Path] = set()
         room_bytes = psutil.virtual_memory().available // 2
-        pool = ThreadPoolExecutor()
-        try:
-            for path, image in zip(paths, pool.map(self._read, paths), strict=True):
-                if (room_bytes := room_bytes - image.nbytes) < 0:
-                    break
+
+        def attempt(path: Path) -> tuple[Path, np.ndarray] | None:
+            with skipping(on_unreadable):
+                return path, self._read(path)
+            return None
+
+        for path, image in filter(None, overlapped(iter(paths), attempt, usable_cores())):
+            self.readable.add(path)
+            if (room_bytes := room_bytes - image.nbytes) >= 0:
                 self._images[path] = image
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def __getitem__(self, path: Path) -> np.ndarray:
         return self._images[path] if path in self._images else self._read(path)

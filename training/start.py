@@ -11,7 +11,8 @@ import torch
 
 from edge.errors import ModelError, OutputError
 from edge.files import refuse_inputs
-from edge.measure.pairs import find_pairs, read_pair
+from edge.measure.pairs import find_pairs, read_pairs
+from edge.sources.unreadable import Unreadable
 from edge.stopping import Stop
 from training import perceptron
 from training.checkpoint import load_checkpoint, load_matching
@@ -60,6 +61,7 @@ def train(
             raise KeyboardInterrupt
         if cluster.is_leader:
             log.info("The best weights are in %s.", plan.out / BEST)
+    task.skipped.raise_if_any()
 
 
 def _log_row(row: dict[str, float]) -> None:
@@ -72,7 +74,8 @@ def train_perceptron(
     _check_unused(out, overwrite)
     twins = {path: twin for root in data for path, twin in find_pairs(root).items()}
     rng = np.random.default_rng(seed)
-    pairs = (read_pair(path, twin) for path, twin in twins.items())
+    skipped = Unreadable(log.warning)
+    pairs = read_pairs(twins, skipped)
     samples = perceptron.Samples.draw(pairs, -(-perceptron.TRAINING_SAMPLES // len(twins)), rng)
     weights, curve = perceptron.fit(samples, search, rng)
     out.mkdir(parents=True, exist_ok=True)
@@ -82,6 +85,7 @@ def train_perceptron(
     log.info(
         "%.2f dB after %d epochs. The weights are in %s.", curve[-1], len(curve) - 1, out / BEST
     )
+    skipped.raise_if_any()
 
 
 def _check_unused(out: Path, overwrite: bool) -> None:

@@ -21,10 +21,13 @@ def evaluate(
     from edge.files import check_target
     from edge.measure.evaluate import evaluate as measure
     from edge.model.file import load_model
+    from edge.sources.unreadable import Unreadable
 
     if json_file:
         check_target(json_file, overwrite, [data, Path(model)])
-    report = measure(load_model(model), data, with_progress, **settings)
+    skipped = Unreadable(say)
+    report = measure(load_model(model), data, with_progress, skipped, **settings)
     say(f"{report.images} images through {report.pipeline}")
     print_table(("Measure", "Value"), report.scores.rows())
     write_json(json_file, asdict(report))
+    skipped.raise_if_any()

@@ -12,7 +12,6 @@ import click
 from edge.cli.display import logging_aside, progress_bar, say
 from edge.cli.survey import Tally
 from edge.device.watchdog import feeding_watchdog
-from edge.errors import InputError
 from edge.pipeline.pipeline import Pipeline
 from edge.pipeline.result import Result
 from edge.sinks.fanout import FanOut
@@ -20,6 +19,7 @@ from edge.sinks.opening import open_recording, open_sinks
 from edge.sinks.recording import Recording
 from edge.sources.live.source import LiveSource
 from edge.sources.opening import open_source
+from edge.sources.unreadable import Unreadable
 from edge.stopping import Stop
 
 
@@ -37,13 +37,8 @@ def stream_to(
     others = [
         each.health for each in (source, recording) if isinstance(each, LiveSource | Recording)
     ]
-    skipped: list[InputError] = []
-
-    def skip(error: InputError) -> None:
-        skipped.append(error)
-        say(f"Skipped: {error}")
-
-    results = pipeline.stream(source, on_unreadable=None if source.count == 1 else skip)
+    skipped = Unreadable(say)
+    results = pipeline.stream(source, on_unreadable=None if source.count == 1 else skipped)
     paced = _at_their_own_pace(results) if real_time and not source.live else results
     told_elsewhere = recording or pipeline.settings.statustext
     frames = capped = 0
@@ -93,8 +88,8 @@ def stream_to(
         say(f"Wrote {', '.join(written)}")
     elif frames and not sinks:
         say("Pass --out to keep results.")
-    if skipped:
-        failures.append(f"{len(skipped)} of {source.count} images could not be read.")
+    if skipped.reasons:
+        failures.append(f"{len(skipped.reasons)} of {source.count} images could not be read.")
     if failures:
         raise click.ClickException(" ".join(failures))
     if stop.number and not source.live:  # For a camera, that is how a run is meant to end.

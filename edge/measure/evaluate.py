@@ -19,7 +19,7 @@ from edge.measure.detection_metrics import (
 )
 from edge.measure.image_metrics import psnr_and_ssim
 from edge.measure.labels import IGNORED, LabelledSet, load_labels
-from edge.measure.pairs import find_pairs, read_pair
+from edge.measure.pairs import find_pairs, read_pairs
 from edge.model.file import Model
 from edge.pipeline.detector import settings_for
 from edge.pipeline.geometry import size_of
@@ -27,6 +27,7 @@ from edge.pipeline.pipeline import Pipeline
 from edge.pipeline.result import Result
 from edge.pipeline.settings import Settings
 from edge.sources.stills import ImageFiles
+from edge.sources.unreadable import OnUnreadable
 
 Progress = Callable[[Iterable[Result], int | None, str], Iterable[Result]]
 
@@ -58,38 +59,47 @@ class EvalReport:
 
 
 def evaluate(
-    model: Model, data: Path, progress: Progress = lambda results, *_: results, **settings: Any
+    model: Model,
+    data: Path,
+    progress: Progress = lambda results, *_: results,
+    on_unreadable: OnUnreadable = None,
+    **settings: Any,
 ) -> EvalReport:
     """`settings` are those of `Pipeline`."""
     asked = settings_for(model, **settings)
     scores: DetectionScores | ImageScores
     if model.description.task == "detect":
         labelled = load_labels(data)
-        count, settings["conf"] = len(labelled.images), min(asked.conf, EVAL_CONFIDENCE)
+        files = ImageFiles([image.path for image in labelled.images])
+        settings["conf"] = min(asked.conf, EVAL_CONFIDENCE)
         with Pipeline(model, **settings) as pipeline:
-            results = pipeline.stream(ImageFiles([image.path for image in labelled.images]))
+            results = pipeline.stream(files, on_unreadable=on_unreadable)
             names = model.description.class_names
-            scores = score_boxes(progress(results, count, "Images"), labelled, names, asked)
+            scores, count = score_boxes(
+                progress(results, files.count, "Images"), labelled, names, asked
+            )
     else:
         pairs = find_pairs(data)
         if model.description.task == "dehaze" and None in pairs.values():
             raise InputError(f"{data} holds no image pairs. Give a folder with hazy/ and clear/.")
-        count = len(pairs)
         with Pipeline(model, **settings) as pipeline:
-            scores = _score_images(pipeline, pairs, progress)
+            scores, count = _score_images(pipeline, pairs, progress, on_unreadable)
     return EvalReport(scores, count, str(data), pipeline.describe(), asdict(asked))
 
 
 def score_boxes(
     results: Iterable[Result], labelled: LabelledSet, names: tuple[str, ...], asked: Settings
-) -> DetectionScores:
+) -> tuple[DetectionScores, int]:
     to_model = _class_map(labelled, names, asked.classes or names)
-    scorer = DetectionScorer(names)
-    for result, labels in zip(results, labelled.images, strict=True):
+    scorer, count = DetectionScorer(names), 0
+    for result in results:
+        labels, count = labelled.images[result.frame], count + 1
         assert result.detections is not None
         mapped = replace(labels, class_ids=to_model[labels.class_ids])
         scorer.add(mapped, result.size_wh, result.detections[:EVAL_MAX_DETECTIONS])
-    return scorer.scores(asked.conf)
+    if not count:
+        raise InputError("None of the images can be read. Copy the data set again.")
+    return scorer.scores(asked.conf), count
 
 
 def _class_map(labelled: LabelledSet, names: tuple[str, ...], wanted: Iterable[str]) -> np.ndarray:
@@ -113,14 +123,16 @@ def _class_map(labelled: LabelledSet, names: tuple[str, ...], wanted: Iterable[s
 
 
 def _score_images(
-    pipeline: Pipeline, pairs: dict[Path, Path | None], progress: Progress
-) -> ImageScores:
+    pipeline: Pipeline,
+    pairs: dict[Path, Path | None],
+    progress: Progress,
+    on_unreadable: OnUnreadable,
+) -> tuple[ImageScores, int]:
     scale = math.prod(stage.description.scale for stage in pipeline.stages)
     in_flight: deque[tuple[np.ndarray, np.ndarray]] = deque()
 
     def inputs() -> Iterator[np.ndarray]:
-        for path, twin in pairs.items():
-            spoilt, clear = read_pair(path, twin, scale)
+        for spoilt, clear in read_pairs(pairs, on_unreadable, scale):
             in_flight.append((spoilt, clear))
             yield spoilt
 
@@ -129,4 +141,4 @@ def _score_images(
         spoilt, clear = in_flight.popleft()
         images = result.picture.bgr(), bicubic(spoilt, size_of(clear)) if scale > 1 else spoilt
         rows.append([score for image in images for score in psnr_and_ssim(image, clear, scale)])
-    return ImageScores(*np.mean(rows, axis=0).tolist())
+    return ImageScores(*np.mean(rows, axis=0).tolist()), len(rows)

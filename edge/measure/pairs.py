@@ -1,5 +1,6 @@
 """Data sets for enhancers: spoilt images beside their clear originals."""
 
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from edge.errors import InputError
 from edge.measure import degrade
 from edge.sources.images import list_images, read_image
+from edge.sources.unreadable import OnUnreadable, skipping
 
 CLEAR_FOLDERS = ("clear", "HR", "images")
 SPOILT_FOLDERS = ("hazy", "blurred", "degraded")
@@ -50,6 +52,17 @@ def read_pair(path: Path, twin: Path | None, scale: int = 1) -> tuple[np.ndarray
     spoilt = read_image(twin) if twin else spoil_as_in_papers(clear, scale)
     check_pair(spoilt, clear, path, scale)
     return spoilt, clear
+
+
+def read_pairs(
+    twins: Mapping[Path, Path | None], on_unreadable: OnUnreadable, scale: int = 1
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    pair = None
+    for path, twin in twins.items():
+        with skipping(on_unreadable):
+            yield (pair := read_pair(path, twin, scale))
+    if pair is None:
+        raise InputError("None of the images can be used. Mend those that were named.")
 
 
 def spoil_as_in_papers(clear: np.ndarray, scale: int) -> np.ndarray:

@@ -33,6 +33,7 @@ from edge.pipeline.steering import Order, Steering
 from edge.pipeline.timing import Stopwatch
 from edge.sources.base import ArrayPicture, Frame, Picture, Source
 from edge.sources.opening import SourceLike, open_source
+from edge.sources.unreadable import OnUnreadable
 
 if TYPE_CHECKING:
     from edge.geo.survey import Glance, Survey
@@ -90,7 +91,7 @@ class Pipeline:
         source: SourceLike,
         *,
         overlap: bool = True,
-        on_unreadable: Callable[[InputError], None] | None = None,
+        on_unreadable: OnUnreadable = None,
     ) -> Generator[Result, None, None]:
         """A result for each frame, in order.
 

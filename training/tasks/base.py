@@ -1,5 +1,6 @@
 """What the training loop needs to know about a job."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,9 +9,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from edge.sources.unreadable import Unreadable
 from training.networks import NETWORKS
 
 Batch = tuple[Tensor, ...]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Task(ABC):
         self.network_name, self.settings = network_name, settings
         self.network = NETWORKS[network_name](**settings)
         self.learners = {"network": Learner(self.network, self.losses)}
+        self.skipped = Unreadable(log.warning)
 
     @abstractmethod
     def batch(self, rng: np.random.Generator, size: int) -> Batch:

@@ -18,8 +18,7 @@ from edge.pipeline.settings import Settings
 from edge.pipeline.suppress import suppress
 from edge.pipeline.views import Views
 from edge.sources.base import ArrayPicture
-from edge.sources.images import read_image
-from training.data import hold_out, input_for, stack, to_network
+from training.data import ImageStore, hold_out, input_for, stack, to_network
 from training.losses.boxes import BOX_LOSSES
 from training.losses.detection import detection_loss
 from training.networks.uav_det import UavDet, decode
@@ -41,17 +40,21 @@ class DetectionTask(Task):
         crop_px: int,
     ) -> None:
         images, names = _load_sets(data)
+        super().__init__("uav-det", {**settings, "classes": list(names)})
         if val:
-            self._held_out, _ = _load_sets([val], names)
+            held_out, _ = _load_sets([val], names)
         else:
             held = hold_out([image.path for image in load_labels(data[0]).images])
-            self._held_out = [image for image in images if image.path in held]
+            held_out = [image for image in images if image.path in held]
             images = [image for image in images if image.path not in held]
+        store = self._store = ImageStore([x.path for x in (*images, *held_out)], self.skipped)
+        images, self._held_out = (
+            [image for image in part if image.path in store.readable] for part in (images, held_out)
+        )
         for part, role in ((images, "training"), (self._held_out, "validation")):
             if not any((image.class_ids != IGNORED).any() for image in part):
                 raise InputError(f"No {role} image has a labelled object. Check --data and --val.")
-        super().__init__("uav-det", {**settings, "classes": list(names)})
-        self._sampler = SceneSampler(images, crop_px)
+        self._sampler = SceneSampler(images, store, crop_px)
         self._box_loss = BOX_LOSSES[box_loss]
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
@@ -74,7 +77,7 @@ class DetectionTask(Task):
     def validate(self, network: nn.Module) -> dict[str, float]:
         scorer = DetectionScorer(self.network.classes)
         for labels in self._held_out:
-            image = read_image(labels.path)
+            image = self._store[labels.path]
             fit = Fit.to_long_side(size_of(image), Settings.size, UavDet.stride)
             views = Views(fit)
             (canvas,) = views.canvases(ArrayPicture(image))

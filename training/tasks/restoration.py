@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from edge.errors import InputError
 from edge.measure.image_metrics import psnr_and_ssim
 from edge.measure.pairs import check_pair, find_pairs
 from training.data import ImageStore, hold_out, input_for, stack, to_image
@@ -26,20 +27,25 @@ class RestorationTask(Task):
         self, network_name: str, settings: dict[str, Any], data: Sequence[Path], val: Path | None
     ) -> None:
         super().__init__(network_name, settings)
-        self._twins: dict[Path, Path | None] = {}
+        found = {root: find_pairs(root) for root in (*data, *filter(None, [val]))}
+        self._twins = {path: twin for pairs in found.values() for path, twin in pairs.items()}
+        every = [*self._twins, *filter(None, self._twins.values())]
+        self._store = ImageStore(every, self.skipped, self.max_side_px)
         self._training: list[list[Path]] = []
         self._held_out: list[list[Path]] = []
         for root in data:
-            self._twins |= (pairs := find_pairs(root))
-            held = set() if val else hold_out(list(pairs))
-            self._training.append([path for path in pairs if path not in held])
+            paths = self._readable(root, found[root])
+            held = set() if val else hold_out(paths)
+            self._training.append([path for path in paths if path not in held])
             self._held_out.append(sorted(held))
         if val:
-            self._twins |= (pairs := find_pairs(val))
-            self._held_out = [list(pairs)]
-        self._store = ImageStore(
-            [*self._twins, *filter(None, self._twins.values())], self.max_side_px
-        )
+            self._held_out = [self._readable(val, found[val])]
+
+    def _readable(self, root: Path, pairs: dict[Path, Path | None]) -> list[Path]:
+        readable = self._store.readable
+        if paths := [path for path, twin in pairs.items() if {path, twin or path} <= readable]:
+            return paths
+        raise InputError(f"No image of {root} can be read. Copy it again.")
 
     @abstractmethod
     def make_pair(

@@ -20,9 +20,8 @@ MAX_BANK_DEG = 12
 class SceneSampler:
     """Crops are centred near objects, and near rare classes more often than chance would have."""
 
-    def __init__(self, images: Sequence[LabelledImage], crop_px: int) -> None:
-        self._images, self.crop_px = images, crop_px
-        self._store = ImageStore([image.path for image in images])
+    def __init__(self, images: Sequence[LabelledImage], store: ImageStore, crop_px: int) -> None:
+        self._images, self._store, self.crop_px = images, store, crop_px
         self._objects = [
             (index, row)
             for index, image in enumerate(images)
