@@ -4,10 +4,12 @@ import queue
 import threading
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
+WAKE_EVERY_S = 0.2
 
 
 class Closable(Protocol):
@@ -41,7 +43,7 @@ def overlapped(
     reader = threading.Thread(target=read, name="uav-edge-read", daemon=True)
     reader.start()
     try:
-        while (entry := pending.get()) is not None:
+        while (entry := _next_of(pending)) is not None:
             if isinstance(entry, BaseException):
                 raise entry
             yield entry.result()
@@ -53,3 +55,10 @@ def overlapped(
             live.close()
         pool.shutdown(cancel_futures=True)
         reader.join(timeout=2)  # A caller's own iterator may block for ever.
+
+
+def _next_of(pending: queue.SimpleQueue[Item]) -> Item:
+    """A signal that lands on another thread wakes no wait, and a lost camera would never end it."""
+    while True:
+        with suppress(queue.Empty):
+            return pending.get(timeout=WAKE_EVERY_S)

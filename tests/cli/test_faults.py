@@ -13,6 +13,7 @@ import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import cv2
@@ -24,12 +25,14 @@ from edge import forgiving
 from edge.geo.mavlink.vehicle import Vehicle
 from edge.geo.survey import Survey
 from edge.pipeline.detector import Detector
+from edge.pipeline.overlap import overlapped
 from edge.sinks import fanout
 from edge.sinks.crops import CropFolder
 from edge.sinks.mqtt import MqttPublisher
 from edge.sinks.video import Mp4File
 from edge.sources.live.link import Link
 from edge.sources.video import VideoFile
+from edge.stopping import Stop
 from tests.cli.cameras import Camera, fly, lines_in, more_lines
 from tests.geo.flying import packed, position
 from tests.servers import PATIENCE_S, free_port, mosquitto, running, wait_for
@@ -323,3 +326,18 @@ def test_on_a_file_a_bug_in_the_reader_ends_the_run_after_the_frames_before_it(
     with pytest.raises(cv2.error):
         uav_edge("run", clip, "--size=64", "--out=a.jsonl", "--out=a.mp4")
     assert len(read_video("a.mp4")) == len(read_records("a.jsonl")) == 5
+
+
+def test_a_signal_that_lands_on_another_thread_still_ends_the_wait_for_a_lost_camera():
+    lost = threading.Event()
+
+    def frames():
+        time.sleep(0.1)
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        lost.wait(5)
+        yield "too late"
+
+    start_s, camera = time.monotonic(), SimpleNamespace(close=lost.set)
+    with Stop() as stop:
+        assert not list(stop.until(overlapped(frames(), str, 2, camera)))
+    assert stop.number == signal.SIGTERM and time.monotonic() - start_s < 3
