@@ -11,6 +11,7 @@ import click
 
 from edge.cli.display import logging_aside, progress_bar, say
 from edge.cli.survey import Tally
+from edge.device.heap import share_one_heap
 from edge.device.watchdog import feeding_watchdog
 from edge.pipeline.pipeline import Pipeline
 from edge.pipeline.result import Result
@@ -31,6 +32,7 @@ def stream_to(
     record: Path | None = None,
     real_time: bool = False,
 ) -> None:
+    share_one_heap()
     source = open_source(name)
     sinks = open_sinks(targets, source, overwrite, pipeline.settings.crop_upscaler)
     recording = open_recording(record, source, sinks, overwrite) if record else None

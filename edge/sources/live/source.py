@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 
+from edge.device.heap import return_freed_memory
 from edge.errors import InputError
 from edge.health import Health, back_off_s, cause_of
 from edge.mailbox import Mailbox
@@ -14,7 +15,7 @@ from edge.sources.coded import Coded
 from edge.sources.live.link import FIRST_FRAME_S, Feed, Link
 from edge.sources.yuv import Yuv420
 
-WATCH_EVERY_S = 0.05
+WATCH_EVERY_S, TRIM_EVERY_S = 0.05, 5.0
 Recorder = Callable[[Coded | Frame], None]
 
 
@@ -68,6 +69,7 @@ class Reception:
         """What ended the watching itself, unlike a link's error."""
         self._start_s: float | None = None
         self._index, self._time_s = 0, -1.0
+        self._trimmed_s = time.monotonic()
         self._counting = threading.RLock()
         self._thread = threading.Thread(target=self._run, name="uav-edge-watch", daemon=True)
         self._thread.start()
@@ -139,3 +141,6 @@ class Reception:
                 link.end()
             elif time.monotonic() > link.deadline_s:
                 link.end(TimeoutError("no picture comes"))
+            elif time.monotonic() - self._trimmed_s > TRIM_EVERY_S:
+                return_freed_memory()
+                self._trimmed_s = time.monotonic()
