@@ -10,18 +10,15 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from contender import Contender
 from planar import write_planar
 
+from calibration.calibrate import calibrate
 from edge.cli.display import say
 from edge.measure import degrade
-from edge.model.file import bundled_models, load_model
+from edge.model.file import load_model
 from edge.pipeline.geometry import Size, resize, size_of
 from edge.sources.opening import open_source
-from export.convert import export
-from training.checkpoint import Checkpoint
-from training.networks import NETWORKS
 
 WIDE_HW, SQUARE_HW = (384, 640), (640, 640)
 CALIBRATION_FRAMES = 64
@@ -77,26 +74,14 @@ class Materials:
 
         return self._kept("photographs", make)
 
-    def enhancer(self, name: str) -> tuple[str | Path, str | Path]:
-        """Its checkpoint and its model file. If none is bundled, they have seeded weights."""
-        if name in bundled_models():
-            return name, name
-
-        def seed(path: Path) -> None:
-            torch.manual_seed(0)
-            network, _, scale = name.partition("-x")
-            settings = {"scale": int(scale)} if network == "lmafn" else {}
-            Checkpoint(network, settings, NETWORKS[network](**settings).state_dict()).save(path)
-
-        checkpoint = self._kept(f"{name}.safetensors", seed)
-        return checkpoint, self._kept(f"{name}.onnx", lambda path: export(checkpoint, path))
+    def calibrated(self, model: Path) -> Path:
+        """Which `calibrate` writes only if it loses at most 1.0 mAP50."""
+        name = f"{model.stem}-int8.onnx"
+        return self._kept(name, lambda out: calibrate(model, [self.scenes], out))
 
     def pairs(self, enhancer: str, size_wh: Size, count: int) -> dict[str, Path]:
         """Spoilt pictures of this size, and the clear ones that `enhancer` should make of them."""
-        description, rng = (
-            load_model(self.enhancer(enhancer)[1]).description,
-            np.random.default_rng(0),
-        )
+        description, rng = load_model(enhancer).description, np.random.default_rng(0)
         clear_wh = size_wh[0] * description.scale, size_wh[1] * description.scale
         spoil = {
             "dehaze": lambda image: degrade.random_haze(image, rng, 0.4),

@@ -148,25 +148,29 @@ def launch(kit: Materials) -> Iterator[Trial]:
 def imported(kit: Materials) -> Iterator[Trial]:
     if kit.imported:
         (model, theirs), name = kit.imported, "Ultralytics, its default ONNX"
-        contenders = {
-            OURS: kit.ours("stream", source=kit.video, model=model),
-            name: kit.peer("stream", source=kit.video, model=theirs),
+        ours = {
+            us: kit.ours("stream", source=kit.video, model=model, backend=backend)
+            for us, backend in _backends(kit).items()
         }
-        yield Trial(contenders, [Row(f"Imported {model.stem}", (name,), 2.5)])
+        ours[f"{OURS}, calibrated"] = kit.ours(
+            "stream", source=kit.video, model=kit.calibrated(model)
+        )
+        rows = [Row(f"Imported {model.stem}", (name,), 2.5, ours=us) for us in ours]
+        yield Trial(ours | {name: kit.peer("stream", source=kit.video, model=theirs)}, rows)
 
 
 def enhancers(kit: Materials) -> Iterator[Trial]:
     for name in ENHANCED:
-        (checkpoint, model), pairs = kit.enhancer(name), kit.pairs(name, *ENHANCED[name])
+        pairs = kit.pairs(name, *ENHANCED[name])
         rivals = {
             f"PyTorch{', channels last' * last}": kit.ours(
-                "eager", checkpoint=checkpoint, channels_last=last, **pairs
+                "eager", checkpoint=name, channels_last=last, **pairs
             )
             for last in (False, True)
         }
         work = "{} on {}x{}".format(name, *ENHANCED[name][0])
         ours = {
-            us: kit.ours("enhance", model=model, backend=backend, **pairs)
+            us: kit.ours("enhance", model=name, backend=backend, **pairs)
             for us, backend in _backends(kit).items()
         }
         yield Trial(
