@@ -12,7 +12,7 @@ from edge.backends.onnxrt.runner import OnnxRuntimeRunner, session_options
 from edge.graph.candidates import decode_only_likely
 from edge.graph.edit import clone
 from edge.graph.integer import to_integer_kernels
-from edge.graph.respelling import enlarge_by_copying, fuse_siblings, spell_out_softmax
+from edge.graph.respelling import enlarge_by_copying, fuse_siblings, spell_out_softmax, widen_narrow
 from edge.graph.stem import regroup_stem
 from edge.model.file import load_model
 from tests.doubles.models import parse
@@ -28,13 +28,29 @@ def images(scene):
     return cv2.resize(scene, (640, 352))[None]
 
 
-def test_every_quantised_convolution_gets_an_integer_kernel(model, tmp_path):
+def kernels(model, folder):
     options = session_options(1)
-    options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+    options.optimized_model_filepath = str(folder / "optimised.onnx")
     onnxruntime.InferenceSession(
         lower(Job(model, "int8", min_score=0.25)).SerializeToString(), options
     )
-    kinds = Counter(node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node)
+    return Counter(node.op_type for node in onnx.load(folder / "optimised.onnx").graph.node)
+
+
+def test_a_convolution_whose_shape_is_read_still_gets_an_integer_kernel(tmp_path):
+    assert kernels(load_model("srgan-x4"), tmp_path)["QLinearConv"] == 20
+
+
+@pytest.mark.parametrize("name", ["lmafn-x3", "deblurnet"])
+def test_widening_grouped_and_narrow_convolutions_changes_no_bit(name, scene):
+    plain = to_integer_kernels(Job(load_model(name), "int8").graph(half=False), signed=False)
+    respelt, images = widen_narrow(clone(plain)), scene[None, 300:340, 600:664].copy()
+    assert len(respelt.graph.node) > len(plain.graph.node)
+    assert np.array_equal(*(OnnxRuntimeRunner(graph)(images)[0] for graph in (plain, respelt)))
+
+
+def test_every_quantised_convolution_gets_an_integer_kernel(model, tmp_path):
+    kinds = kernels(model, tmp_path)
     # All but the six of the three SE blocks, which read one vector each.
     assert kinds["Conv"] + kinds["FusedConv"] <= 6
     assert kinds["QLinearConv"] > 50 and kinds["Relu"] <= 3 and not kinds["Resize"]

@@ -6,6 +6,8 @@ import safetensors.torch
 import torch
 
 import edge
+from edge.backends.base import Job
+from edge.backends.onnxrt.backend import OnnxRuntimeBackend
 from edge.errors import ModelError
 from edge.model.file import load_model
 from export.convert import export
@@ -46,7 +48,9 @@ def test_pixels_match_spandrel_and_the_file_builds(name, settings, file, aerial,
     expected = to_image(torch.cat([*map(original, planes.split(original.input_channels, 1))], 1)[0])
     assert description.network == original.architecture.name
     assert expected.std() > 1
-    assert cv2.absdiff(edge.Pipeline("a.onnx")(image).image(), expected).max() <= 1
+    # The file alone: seeded weights can make a picture that a pipeline drops as broken.
+    (made,) = OnnxRuntimeBackend().load(Job(load_model("a.onnx"), "fp32"), 1)(image[None])
+    assert cv2.absdiff(made[0], expected).max() <= 1
     odd = edge.Pipeline("a.onnx")(aerial[0][:75, :301]).image()
     assert odd.shape == (75 * description.scale, 301 * description.scale, 3)
     assert_builds(here / "a.onnx", stills, (96, 64))
