@@ -54,7 +54,8 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise click.ClickException(f"{error}. Check the path, its rights and space.") from error
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error
+            raise click.ClickException(f"{cause}. Check the path, its rights and space.") from error
         except ModuleNotFoundError as error:
             extra = ctx.invoked_subcommand or ""
             if error.name not in EXTRA_MODULES.get(extra, ()):

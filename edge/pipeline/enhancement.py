@@ -1,12 +1,14 @@
 """The enhancers of a pipeline, in order."""
 
+import difflib
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from edge.backends.base import Backend, Job
 from edge.errors import ModelError
-from edge.model.file import Model
+from edge.model.file import Model, bundled_models, load_model
 from edge.pipeline.conditions import MEASURED_SIDE_PX, called_for
 from edge.pipeline.correction import Corrector
 from edge.pipeline.geometry import Size, scaled_to
@@ -21,6 +23,15 @@ AUTOMATIC_ENHANCERS = ("stretch", "deblurnet")
 """Those that win back the most detections. ldanet makes truer pictures, but helps less."""
 
 
+def load_enhancer(name: str) -> Model:
+    """By what it does, by its bundled name, or from its file."""
+    known = [*BUNDLED_ENHANCERS, "auto", *bundled_models()]
+    nearest = difflib.get_close_matches(name, known, 1, 0.75)
+    if nearest and name not in known and not Path(name).exists():
+        raise ModelError(f"{name}: no such enhancer or file. Did you mean {nearest[0]}?")
+    return load_model(BUNDLED_ENHANCERS.get(name, name))
+
+
 class Enhancement:
     def __init__(
         self, backend: Backend, models: Sequence[Model], precision: PrecisionChoice
@@ -29,7 +40,7 @@ class Enhancement:
         for model in models:
             if model.description.task == "detect":
                 raise ModelError(
-                    f"{model.name} is a detector, not an enhancer. Pass it to --model."
+                    f"{model.name} is a detector, not an enhancer. Pass it to `run --model`."
                 )
             # Asking for INT8 should not rule out an enhancer that has no scales.
             wanted = "auto" if precision == "int8" and not model.has_int8 else precision

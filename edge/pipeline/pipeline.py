@@ -21,9 +21,9 @@ from edge.pipeline.chain import Chain, Layout, Outcome
 from edge.pipeline.detector import Detector, settings_for
 from edge.pipeline.enhancement import (
     AUTOMATIC_ENHANCERS,
-    BUNDLED_ENHANCERS,
     Enhancement,
     MeasuredPicture,
+    load_enhancer,
 )
 from edge.pipeline.overlap import overlapped
 from edge.pipeline.result import Result
@@ -55,7 +55,7 @@ class Pipeline:
         self.backend = open_backend(self.settings.backend)
         automatic = self.settings.enhances_automatically
         names = AUTOMATIC_ENHANCERS if automatic else self.settings.enhance
-        enhancers = [load_model(BUNDLED_ENHANCERS.get(str(name), name)) for name in names]
+        enhancers = [load_enhancer(str(name)) for name in names]
         self.detector: Detector | None = None
         if loaded is not None:
             precision = self.backend.precision_for(loaded, self.settings.precision)

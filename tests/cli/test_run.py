@@ -155,3 +155,7 @@ def test_a_missing_extra_prints_its_install_line(here, arguments):
     done = subprocess.run([*COMMAND[:2], code, *arguments], capture_output=True, text=True)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and f"pip install '.[{arguments[0]}]'" in line
+
+
+def test_a_misspelt_enhancer_gets_a_suggestion():
+    assert_refused(uav_edge("run", "demo", "--enhance=dehase"), "Did you mean dehaze?")
