@@ -50,14 +50,14 @@ def test_the_cameras_motion_is_timed_apart_from_tracking(small_frames):
     assert last.stages_ms["motion"] > 0 and last.stages_ms["track"] > 0
 
 
-def test_automatic_enhancement_costs_no_vehicle_in_haze_and_changes_nothing_without_it(
+def test_automatic_enhancement_wins_back_vehicles_that_haze_hid_and_changes_nothing_without_it(
     pipeline, flight, scene
 ):
-    truth, hazy = flight.truth(1)[0].xyxy, haze(scene, 0.1, 220)
+    truth, hazy = flight.truth(1)[0].xyxy, haze(scene, 0.05, 220)
     with edge.Pipeline(enhance="auto", backend="onnxruntime") as auto:
         helped, clear = auto(hazy), auto(scene)
     unaided = share_found(truth, pipeline(hazy).detections.xyxy)
-    assert "dehaze" in helped.enhanced and share_found(truth, helped.detections.xyxy) >= unaided
+    assert "dehaze" in helped.enhanced and share_found(truth, helped.detections.xyxy) > unaided
     assert not clear.enhanced and np.array_equal(clear.image(), scene)
 
 

@@ -47,7 +47,8 @@ def no_scores(outputs):
 
 def test_whole_pipeline_finds_what_the_cpu_finds(rig):
     frames = [cv2.resize(DemoFlight().render(t), (128, 128)) for t in (0, 1, 2)]
-    settings = {"enhance": "dehaze", "size": 128, "conf": 0.001, "precision": "fp32"}
+    # Without suppression, where rounding would pick between an object's tied candidates.
+    settings = {"enhance": "dehaze", "size": 128, "conf": 0.001, "iou": 1, "precision": "fp32"}
     with (
         Pipeline(backend="tensorrt", **settings) as gpu,
         Pipeline(backend="onnxruntime", **settings) as cpu,
