@@ -9,17 +9,17 @@ from torch.nn import functional as F
 
 from training.networks.ldanet import apply_correction
 
-REGIONS = 6
+REGIONS, REGION_PX = 6, 32
 MAX_GAIN = 8.0
 
 
 class Stretch(nn.Module):
     task = "dehaze"
-    working_size_px = 192
+    working_size_px = REGIONS * REGION_PX
 
     def __init__(self) -> None:
         super().__init__()
-        self.levels = Levels(self.working_size_px // REGIONS)
+        self.levels = Levels()
 
     def correction(self, images: Tensor) -> Tensor:
         side = self.working_size_px
@@ -32,13 +32,9 @@ class Stretch(nn.Module):
 class Levels(nn.Module):
     in_float32 = True
 
-    def __init__(self, region_px: int) -> None:
-        super().__init__()
-        self.region_px = region_px
-
     def forward(self, images: Tensor) -> Tensor:
         # The darkest value of a region and its neighbours, smoothed: hardly anything is clipped.
-        black = -F.max_pool2d(F.max_pool2d(-images, self.region_px), 3, 1, 1)
+        black = -F.max_pool2d(F.max_pool2d(-images, REGION_PX), 3, 1, 1)
         black = F.avg_pool2d(F.pad(black, (1, 1, 1, 1), mode="replicate"), 3, 1)
         # One gain for all three colours, since haze dims them alike.
         span = (images.amax((2, 3), keepdim=True) - black).amax(1, keepdim=True)

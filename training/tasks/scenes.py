@@ -7,8 +7,11 @@ import numpy as np
 
 from edge.measure import degrade
 from edge.measure.labels import IGNORED, LabelledImage
+from edge.pipeline.correction import CorrectedPicture
 from edge.pipeline.geometry import PAD_LEVEL, Size, resize, size_of
-from training.data import ImageStore
+from edge.sources.base import ArrayPicture
+from training.data import ImageStore, stack, to_network
+from training.networks.stretch import REGION_PX, Levels
 
 LONG_SIDES_PX = ((400, 560), (560, 860), (860, 1300), (1300, 1920))
 LONG_SIDE_SHARES = (0.08, 0.57, 0.3, 0.05)
@@ -122,7 +125,7 @@ def _weather(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         image = degrade.random_blur(image, rng, rng.uniform(0.4, 1.3))
     if (draw := rng.random()) < 0.1:
         image = degrade.random_haze(image, rng, rng.uniform(0.25, 0.9))
-    elif draw < 0.32:
+    elif draw < 0.35:
         image = _as_if_dehazed(image, rng)
     if rng.random() < 0.08:
         image = degrade.noise(image, rng, rng.uniform(1, 6))
@@ -130,14 +133,14 @@ def _weather(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _as_if_dehazed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Dehazing brings back the contrast, and with it the camera's noise and compression."""
-    transmission = rng.uniform(0.2, 0.45)
-    if rng.random() < 0.5:  # No dehazer follows uneven haze exactly.
+    """What `auto` makes of haze: the contrast is back, with the camera's noise and compression."""
+    transmission: float | np.ndarray = rng.uniform(0.2, 0.38)
+    if rng.random() < 0.4:
         field = degrade.smooth_field(rng, size_of(image), int(rng.integers(2, 4)))
-        faint = degrade.haze(image, transmission * (0.75 + 0.4 * field), 200)
-    else:
-        faint = degrade.haze(image, transmission, 200)
-    faint = degrade.noise(faint, rng, rng.uniform(0.3, 1.3))
-    faint = degrade.jpeg(faint, int(rng.integers(93, 100)))
-    restored = degrade.haze(faint, rng.uniform(0.85, 1.15) / transmission, 200)
-    return _recolour(restored, rng)
+        transmission = transmission * (0.8 + 0.4 * field)
+    hazy = degrade.haze(image, transmission, degrade.random_airlight(rng))
+    hazy = degrade.jpeg(degrade.noise(hazy, rng, rng.uniform(0.5, 1.4)), int(rng.integers(93, 100)))
+    regions_wh = rng.integers(2, 6, 2)  # A crop spans only some of a frame's regions.
+    small = resize(hazy, tuple((regions_wh * REGION_PX).tolist()))
+    correction = Levels()(to_network(stack([small]))) * rng.uniform(0.8, 1)
+    return CorrectedPicture(ArrayPicture(hazy), correction[0].numpy()).bgr()
