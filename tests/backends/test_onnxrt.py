@@ -12,7 +12,13 @@ from edge.backends.onnxrt.runner import OnnxRuntimeRunner, session_options
 from edge.graph.candidates import decode_only_likely
 from edge.graph.edit import clone
 from edge.graph.integer import to_integer_kernels
-from edge.graph.respelling import enlarge_by_copying, fuse_siblings, spell_out_softmax, widen_narrow
+from edge.graph.respelling import (
+    enlarge_by_copying,
+    fuse_siblings,
+    shuffle_by_transposing,
+    spell_out_softmax,
+    widen_narrow,
+)
 from edge.graph.stem import regroup_stem
 from edge.model.file import load_model
 from tests.doubles.models import parse
@@ -46,6 +52,16 @@ def test_widening_grouped_and_narrow_convolutions_changes_no_bit(name, scene):
     plain = to_integer_kernels(Job(load_model(name), "int8").graph(half=False), signed=False)
     respelt, images = widen_narrow(clone(plain)), scene[None, 300:340, 600:664].copy()
     assert len(respelt.graph.node) > len(plain.graph.node)
+    assert np.array_equal(*(OnnxRuntimeRunner(graph)(images)[0] for graph in (plain, respelt)))
+
+
+@pytest.mark.parametrize("name", ["lmafn-x3", "deblurnet"])
+def test_shuffling_pixels_by_transposing_changes_no_bit(name, scene):
+    plain = Job(load_model(name), "fp32").graph(half=False)
+    respelt = shuffle_by_transposing(clone(plain))
+    kinds = [{node.op_type for node in graph.graph.node} for graph in (plain, respelt)]
+    assert kinds[0] - kinds[1] == {"DepthToSpace"}
+    images = np.stack([scene[300:340, 600:664], scene[200:240, 300:364]])
     assert np.array_equal(*(OnnxRuntimeRunner(graph)(images)[0] for graph in (plain, respelt)))
 
 

@@ -16,11 +16,8 @@ class Bank(nn.Conv2d):
     # Their taps nearly cancel, which leaves FP16 too few digits.
     in_float32 = True
 
-    def __init__(self, count: int, stride: int) -> None:
-        super().__init__(1, count, WINDOW_PX, stride, bias=False)
-
-    def forward(self, grey: Tensor) -> Tensor:
-        return F.conv2d(grey, self.taps(), None, self.stride)
+    def __init__(self, count: int) -> None:
+        super().__init__(1, count, WINDOW_PX, bias=False)
 
     def taps(self) -> Tensor:
         return self.weight - self.weight.mean((2, 3), keepdim=True)
@@ -55,10 +52,12 @@ class Spectrum(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.probes = Bank(PROBES, 3)
+        self.probes = Bank(PROBES)
 
     def forward(self, grey: Tensor) -> Tensor:
-        strengths = (F.adaptive_avg_pool2d(self.probes(grey).abs(), 1) + 1e-4).log()
+        # A whole frame has samples to spare. Both steps are odd, to miss JPEG's grid.
+        answers = F.conv2d(grey, self.probes.taps(), stride=3 if self.training else 5)
+        strengths = (F.adaptive_avg_pool2d(answers.abs(), 1) + 1e-4).log()
         return 2 * (strengths - strengths.mean(1, keepdim=True))
 
 
@@ -78,7 +77,7 @@ class DeblurNet(nn.Module):
             nn.Conv2d(128, 128, 1), nn.ReLU(),
             nn.Conv2d(128, FILTERS, 1),
         )  # fmt: skip
-        self.filters = MixedBank(FILTERS, 1)
+        self.filters = MixedBank(FILTERS)
         self.tidy = nn.Sequential(
             nn.Conv2d(4, WIDTH, 4, 2, 1), nn.ReLU(),
             nn.Conv2d(WIDTH, WIDTH, 3, padding=1), nn.ReLU(),
@@ -86,6 +85,7 @@ class DeblurNet(nn.Module):
         )  # fmt: skip
 
     def forward(self, images: Tensor) -> Tensor:
-        grey = images.mean(1, keepdim=True)
+        red, green, blue = images.split(1, 1)
+        grey = (red + green + blue) / 3  # ONNX Runtime is slow at a mean over channels.
         detail = self.filters(grey, self.mix(self.spectrum(grey)))
         return images + detail + self.tidy(torch.cat([2 * images - 1, 8 * detail], 1)) / 4

@@ -12,6 +12,7 @@ from edge.graph.integer import PREFERS_SIGNED, to_integer_kernels
 from edge.graph.respelling import (
     enlarge_by_copying,
     fuse_siblings,
+    shuffle_by_transposing,
     spell_out_prelu,
     spell_out_softmax,
     widen_narrow,
@@ -30,6 +31,7 @@ def lower(job: Job) -> ModelProto:
             widen_narrow(graph)
         if job.model.description.stride % 4 == 0:
             regroup_stem(graph)
+    shuffle_by_transposing(graph)
     spell_out_prelu(graph)
     spell_out_softmax(graph)
     if job.model.description.gates and job.min_score:
