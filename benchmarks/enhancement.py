@@ -54,25 +54,34 @@ CASES: dict[str, tuple[Spoil, dict]] = {
 }
 
 
-def auto_overhead(folder: Path, rounds: int = 7) -> float:
-    """The share of time that `auto` adds, on a folder, where every image has to be measured."""
-    pipelines, ratios = [edge.Pipeline(enhance=each) for each in ("off", "auto")], []
-    for _ in range(rounds):
-        stamps_s = [time.perf_counter()]
-        for pipeline in pipelines:
-            sum(1 for _ in pipeline.stream(folder))
-            stamps_s.append(time.perf_counter())
-        without_s, with_s = np.diff(stamps_s)
-        ratios.append(with_s / without_s)
-    return statistics.median(ratios) - 1
+def auto_overhead(folder: Path, rounds: int = 80) -> tuple[float, float]:
+    """The share of time that `auto` adds, and its standard error.
+
+    It is timed on a folder, where every image has to be measured.
+    """
+    off, auto = (edge.Pipeline(enhance=each) for each in ("off", "auto"))
+
+    def spent_s(pipeline: edge.Pipeline) -> float:
+        start_s = time.perf_counter()
+        sum(1 for _ in pipeline.stream(folder))
+        return time.perf_counter() - start_s
+
+    ratios = []
+    for index in range(rounds + 1):
+        # Each goes first by turns, so that a drift in the machine's speed cancels.
+        times_s = {each: spent_s(each) for each in ((off, auto) if index % 2 else (auto, off))}
+        ratios.append(times_s[auto] / times_s[off])
+    del ratios[0]  # It loaded the networks.
+    return statistics.mean(ratios) - 1, statistics.stdev(ratios) / rounds**0.5
 
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option("--held-out", is_flag=True, help="Only the slice that training leaves out of DATA.")
 @click.option("--case", "cases", multiple=True, default=list(CASES), type=click.Choice(list(CASES)))
+@click.option("--draws", default=3, type=click.IntRange(1), help="Times that each image is spoilt.")
 @click.option("--timed/--untimed", default=True)
-def main(data: Path, held_out: bool, cases: tuple[str, ...], timed: bool) -> None:
+def main(data: Path, held_out: bool, cases: tuple[str, ...], draws: int, timed: bool) -> None:
     labelled = load_labels(data)
     kept = hold_out([image.path for image in labelled.images]) if held_out else None
     labels = [image for image in labelled.images if kept is None or image.path in kept]
@@ -89,19 +98,26 @@ def main(data: Path, held_out: bool, cases: tuple[str, ...], timed: bool) -> Non
 
     clear = [read_image(image.path) for image in labels]
     best, _ = map50(clear, "off")
-    rows = [("clear", "none", best, None, None), ("clear", "auto", *map50(clear, "auto"), None)]
+    rows: list[tuple] = [
+        ("clear", "none", best, 0, None, None),
+        ("clear", "auto", *map50(clear, "auto"), None, None),
+    ]
     for case in cases:
-        (spoil, methods), rng = CASES[case], np.random.default_rng(0)
-        noisy = (degrade.noise(spoil(image, rng), rng, NOISE_LEVELS) for image in clear)
-        spoilt = [degrade.jpeg(image, JPEG_QUALITY) for image in noisy]
-        worst, _ = map50(spoilt, "off")
-        rows.append((case, "none", worst, None, None))
-        for name, method in {"auto": "auto", **methods}.items():
-            score, enhanced = map50(spoilt, method)
-            rows.append((case, name, score, enhanced, f"{(score - worst) / (best - worst):.0%}"))
-    print_table(("Images", "Enhancer", "mAP50", "Enhanced", "Won back"), rows)
+        spoil, methods = CASES[case]
+        methods, by_draw = {"none": "off", "auto": "auto", **methods}, []
+        for rng in map(np.random.default_rng, range(draws)):
+            noisy = (degrade.noise(spoil(image, rng), rng, NOISE_LEVELS) for image in clear)
+            spoilt = [degrade.jpeg(image, JPEG_QUALITY) for image in noisy]
+            by_draw.append([map50(spoilt, method) for method in methods.values()])
+        scores, enhanced = np.transpose(by_draw)
+        for name, own, counts in zip(methods, scores, enhanced, strict=True):
+            won, lost = own - scores[0], best - scores[0]
+            shares = f"{won.sum() / lost.sum():.0%}", " ".join(f"{x:.0%}" for x in won / lost)
+            rows.append((case, name, own.mean(), round(counts.mean()), *shares))
+    print_table(("Images", "Enhancer", "mAP50", "Enhanced", "Won back", "In each draw"), rows)
     if timed:
-        print(f"On clear images, auto adds {auto_overhead(data / 'images'):.1%} to the time.")
+        share, error = auto_overhead(data / "images")
+        print(f"On clear images, auto adds {share:.1%} ± {error:.1%} to the time.")
 
 
 if __name__ == "__main__":
