@@ -70,10 +70,11 @@ class Trainer:
 
     def __init__(self, task: Task, plan: Plan, cluster: Cluster) -> None:
         self._task, self._plan, self._cluster = task, plan, cluster
+        self._mixed = plan.mixed_precision and cluster.has_bfloat16
         self._optimisers = {}
         for name, learner in task.learners.items():
             learner.module.to(cluster.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            self._optimisers[name] = Optimiser(learner.module, task.weight_decay)
+            self._optimisers[name] = Optimiser(learner.module, task.weight_decay, self._mixed)
         self._averaged = copy.deepcopy(task.network).eval().requires_grad_(False)
         self._step, self._elapsed_s = 0, 0.0
         self._history: list[dict[str, float]] = []
@@ -156,10 +157,9 @@ class Trainer:
     def _one_step(self, schedule: Tensor, *batch: Tensor) -> dict[str, Tensor]:
         """All of a step that happens on the device. `schedule` is a rate and an averaging share."""
         rate, share = schedule
-        mixed = self._plan.mixed_precision and self._cluster.has_bfloat16
         terms: dict[str, Tensor] = {}
         for name, learner in self._task.learners.items():
-            with torch.autocast(self._cluster.device.type, torch.bfloat16, mixed):
+            with torch.autocast(self._cluster.device.type, torch.bfloat16, self._mixed):
                 losses = learner.losses(batch)
             torch.stack(list(losses.values())).sum().backward(
                 inputs=list(learner.module.parameters())

@@ -12,7 +12,7 @@ MAX_GRADIENT_NORM = 20.0
 class Optimiser:
     """The module must already be on its device, with channels last."""
 
-    def __init__(self, module: nn.Module, weight_decay: float) -> None:
+    def __init__(self, module: nn.Module, weight_decay: float, mixed_precision: bool) -> None:
         self._module = module
         # Muon takes only matrices, so it gets views that share the filters' memory.
         self._matrices = {
@@ -21,8 +21,9 @@ class Optimiser:
             if parameter.ndim == 4 and min(_as_matrix(parameter).shape) >= MIN_MUON_SIDE
         }
         others = [parameter for parameter in module.parameters() if parameter not in self._matrices]
+        dtype = torch.bfloat16 if mixed_precision else torch.float32
         self._optimisers: list[torch.optim.Optimizer] = [
-            Muon(self._matrices.values(), weight_decay),
+            Muon(self._matrices.values(), weight_decay, dtype),
             torch.optim.AdamW(
                 others, betas=(0.9, 0.99), weight_decay=0, fused=True, capturable=others[0].is_cuda
             ),

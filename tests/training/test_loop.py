@@ -12,7 +12,7 @@ import torch
 from edge.measure.image_metrics import psnr_db
 from edge.measure.pairs import spoil_as_in_papers
 from tests.support import assert_refused, uav_edge
-from training import loop
+from training import loop, muon
 from training.checkpoint import load_checkpoint
 from training.cuckoo import SEARCHES
 from training.data import hold_out, input_for, to_image
@@ -41,6 +41,25 @@ def test_a_killed_run_resumes_to_the_same_weights(here, labelled, monkeypatch, n
     whole, cut = (load_checkpoint(here / name / "last.safetensors") for name in ("whole", "cut"))
     for expected, got in ((whole.weights, cut.weights), (whole.state, cut.state)):
         torch.testing.assert_close(got, expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("native", "option", "expected"),
+    [
+        (True, "--mixed-precision", torch.bfloat16),
+        (False, "--mixed-precision", torch.float32),
+        (True, "--float32", torch.float32),
+    ],
+)
+def test_the_optimiser_never_emulates_bfloat16(
+    here, labelled, monkeypatch, native, option, expected
+):
+    used = set()
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    monkeypatch.setattr(muon, "_orthogonal", lambda matrices, dtype: used.add(dtype) or matrices)
+    small = ("--steps", 1, "--crop", 16, "--device", "cpu")
+    assert train("lmafn", labelled, "run", *small, option).exit_code == 0
+    assert used == {expected}
 
 
 def test_a_time_budget_ends_the_run_with_a_table_and_curves(here, labelled):
