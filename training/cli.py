@@ -30,7 +30,11 @@ by_gradient = options.combine(
     click.option("--validate-every", type=click.IntRange(1), default=1000, help="In steps."),
     click.option("--device", type=click.Choice(("auto", "cpu", "cuda")), default="auto"),
     click.option("--mixed-precision/--float32", default=True, help="Where bfloat16 is native."),
-    click.option("--cuda-graphs", is_flag=True, help="Launch each step as one graph. Untried."),
+    click.option(
+        "--cuda-graphs/--no-cuda-graphs",
+        default=None,
+        help="Launch each step as one graph.  [default: for one process on a GPU]",
+    ),
     click.option("--resume", is_flag=True, help="Go on with the run in --out."),
 )
 small_crop = click.option(

@@ -46,7 +46,8 @@ class Plan:
     seed: int = 0
     mixed_precision: bool = True
     licence: str | None = None
-    cuda_graphs: bool = False
+    cuda_graphs: bool | None = None
+    """None uses them wherever they work."""
 
 
 class Batches(Dataset[Batch]):
@@ -79,9 +80,11 @@ class Trainer:
         self._step, self._elapsed_s = 0, 0.0
         self._history: list[dict[str, float]] = []
         self._best: float | None = None
-        if plan.cuda_graphs and (cluster.device.type != "cuda" or cluster.is_shared):
+        alone_on_gpu = cluster.device.type == "cuda" and not cluster.is_shared
+        replayed = alone_on_gpu if plan.cuda_graphs is None else plan.cuda_graphs
+        if replayed and not alone_on_gpu:
             raise InputError("--cuda-graphs is for one process on a GPU. Drop it here.")
-        self._descend: Step = Replayed(self._one_step) if plan.cuda_graphs else self._one_step
+        self._descend: Step = Replayed(self._one_step) if replayed else self._one_step
 
     def resume(self) -> None:
         last = load_checkpoint(self._plan.out / LAST)

@@ -26,9 +26,7 @@ def test_replayed_steps_learn_what_plain_ones_do(name, labelled, here, monkeypat
         monkeypatch.setattr(replay, "PLAIN_STEPS", plain_steps)
         torch.manual_seed(0)
         task = TASKS[name]([labelled])
-        plan = loop.Plan(
-            here, steps=10, learning_rate=1e-4, mixed_precision=False, cuda_graphs=True
-        )
+        plan = loop.Plan(here, steps=10, learning_rate=1e-4, mixed_precision=False)
         trainer = loop.Trainer(task, plan, Cluster("cuda"))
         start = torch.cat([each.detach().flatten() for each in trainer._averaged.parameters()])
         for step in range(10):
