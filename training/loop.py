@@ -1,7 +1,6 @@
 """The one training loop."""
 
 import copy
-import itertools
 import os
 import time
 from collections import defaultdict
@@ -10,14 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
 
 from edge.errors import InputError, ModelError
 from edge.stopping import Stop
+from training.batches import Batches
 from training.checkpoint import Checkpoint, load_checkpoint
 from training.cluster import Cluster
 from training.history import write_history
@@ -48,18 +46,6 @@ class Plan:
     licence: str | None = None
     cuda_graphs: bool | None = None
     """None uses them wherever they work."""
-
-
-class Batches(Dataset[Batch]):
-    def __init__(self, task: Task, size: int, seed: tuple[int, ...]) -> None:
-        self._task, self._size, self._seed = task, size, seed
-
-    def __getitem__(self, step: int) -> Batch:
-        return self._task.batch(np.random.default_rng([*self._seed, step]), self._size)
-
-
-def _start_worker(_index: int) -> None:
-    cv2.setNumThreads(0)  # There is a worker for each core already.
 
 
 def _floats(module: nn.Module) -> list[Tensor]:
@@ -133,14 +119,7 @@ class Trainer:
         batches = Batches(self._task, size, (self._plan.seed, self._cluster.rank))
         # On a CPU, workers would only take cores from the network.
         on_gpu = self._cluster.device.type == "cuda"
-        yield from DataLoader(
-            batches,
-            None,
-            sampler=itertools.count(self._step),
-            num_workers=min(16, os.cpu_count() or 1) if on_gpu else 0,
-            pin_memory=on_gpu,
-            worker_init_fn=_start_worker,
-        )
+        return batches.from_step(self._step, min(16, os.cpu_count() or 1) if on_gpu else 0)
 
     def _learn(self, batch: Batch) -> dict[str, float]:
         rate = self._plan.learning_rate or self._task.learning_rate
