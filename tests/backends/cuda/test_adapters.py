@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 from ctypes.util import find_library
 from importlib import import_module
 
@@ -11,7 +10,7 @@ import pytest
 
 from tests.backends.cuda import contract
 from tests.doubles.cuda import FakeCuda
-from tests.doubles.installed import installed
+from tests.doubles.installed import installed, python_for
 from tests.support import ROOT
 
 CUDA_PYTHONS = ["cuda-python-12.6", "cuda-python-12.9", "cuda-python-13"]
@@ -27,11 +26,9 @@ def driver(tmp_path_factory):
 
 
 def report(library, **variables):
-    if library == "pycuda":
-        python = installed("conda/bin/python")
-    else:
-        python, variables["PYTHONPATH"] = sys.executable, installed(library)
-    command = [python, "-m", contract.__name__]
+    if library != "pycuda":
+        variables["PYTHONPATH"] = installed(library)
+    command = [python_for(library), "-m", contract.__name__]
     done = subprocess.run(command, cwd=ROOT, env=os.environ | variables, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout), done.stderr.decode()

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 from enum import EnumMeta
 from pathlib import Path
 
@@ -13,19 +12,19 @@ import pytest
 
 from edge.backends.trt.engine import DTYPES
 from tests.doubles import tensorrt
-from tests.doubles.installed import installed
+from tests.doubles.installed import installed, python_for
 from tests.support import ROOT
 
 CONSTRUCTED = {"Builder", "OnnxParser", "Runtime"}
 
 
-@pytest.fixture(scope="module", params=["10.3", "10.16", "11.4"])
+@pytest.fixture(scope="module", params=["10.3", "10.16", "11.5"])
 def real(request):
     paths = {
         "PYTHONPATH": installed(f"tensorrt-{request.param}"),
         "LD_LIBRARY_PATH": installed("stand-ins"),
     }
-    command = [sys.executable, Path(__file__).with_name("signatures.py")]
+    command = [python_for(f"tensorrt-{request.param}"), Path(__file__).with_name("signatures.py")]
     offered = json.loads(subprocess.check_output(command, env=os.environ | paths))
     assert offered["version"].startswith(f"{request.param}.")
     return offered
