@@ -38,6 +38,23 @@ class Reader(CalibrationDataReader):
         return next(({INPUT: images} for images in self._inputs), None)
 
 
+def unshared(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With a copy of each scalar for each reader.
+
+    Without VNNI, ONNX Runtime cannot load a quantised constant that two nodes share.
+    """
+    scalars = {each.name: each for each in model.graph.initializer if not each.dims}
+    for node in model.graph.node:
+        for index, name in enumerate(node.input):
+            if name in scalars:
+                own = model.graph.initializer.add()
+                own.CopyFrom(scalars[name])
+                own.name = node.input[index] = f"{name}/{node.output[0]}/{index}"
+    for original in scalars.values():
+        model.graph.initializer.remove(original)
+    return model
+
+
 def graphs(model: Model, data: Path, frames: int) -> Iterator[tuple[str, onnx.ModelProto]]:
     job = Job(model, "int8", min_score=EVAL_CONFIDENCE)
     yield "FP32", lower(replace(job, precision="fp32"))
@@ -47,7 +64,7 @@ def graphs(model: Model, data: Path, frames: int) -> Iterator[tuple[str, onnx.Mo
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         chosen = CalibrationFrames([data], frames, *pipeline.stages, pipeline.settings.size, folder)
-        onnx.save(Job(model, "fp32").graph(half=False), folder / "float.onnx")
+        onnx.save(unshared(Job(model, "fp32").graph(half=False)), folder / "float.onnx")
         for title, exact in (("defaults", []), ("float decoding", model.description.float_nodes)):
             reader = Reader(chosen.network_inputs(chosen.for_ranges))
             quantize_static(
