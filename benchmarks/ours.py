@@ -118,7 +118,8 @@ def convolutions(source: str) -> Pass:
 
     from edge.backends.base import Job
     from edge.backends.onnxrt.backend import lower
-    from edge.backends.onnxrt.runner import PROVIDERS, session_options
+    from edge.backends.onnxrt.cpu import PROVIDERS
+    from edge.backends.onnxrt.runner import session_options
     from edge.device.machine import usable_cores
     from edge.model.file import load_model
     from edge.pipeline.geometry import Fit

@@ -1,6 +1,5 @@
 """Whether INT8 is faster than float, here."""
 
-import platform
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edge.backends.base import Backend, Job
+from edge.backends.onnxrt.cpu import cpu_kind
 from edge.model.file import Model
 
 LEAST_ROUNDS, TIMED_S = 4, 1.0
@@ -54,5 +54,5 @@ def time_precisions(model: Model, backend: Backend, images: np.ndarray, min_scor
                 runner(images)
                 marks_s.append(clock())
     float_ms, int8_ms = (1000 * np.diff(marks_s).reshape(-1, 2).min(0)).tolist()
-    where = backend.name, backend.device, platform.machine()
+    where = backend.name, backend.device, cpu_kind()
     return Timing(*where, backend.float_precision, float_ms, int8_ms)

@@ -27,7 +27,7 @@ def opencv() -> Facts:
 def onnx_runtime() -> Facts:
     import onnxruntime
 
-    from edge.backends.onnxrt.runner import integer_kernels_saturate
+    from edge.backends.onnxrt.cpu import integer_kernels_saturate
 
     return {"version": onnxruntime.__version__, "saturates": integer_kernels_saturate()}
 

@@ -10,6 +10,7 @@ from calibration.gate import ON_CPU, ON_GPU, Attempt
 from calibration.insert import with_scales
 from calibration.timing import Timing
 from edge.backends.base import Job
+from edge.backends.onnxrt import cpu
 from edge.errors import AccuracyError
 from edge.graph.edit import element_types
 from edge.graph.precision import HALF
@@ -113,6 +114,21 @@ def test_a_cpu_runs_int8_only_where_it_was_worth_having(
 ):
     monkeypatch.setattr(Timing, "speedup", speedup)
     calibrate(finder, [cells], here / "a.onnx", max_drop=9)
+    pipeline = edge.Pipeline(here / "a.onnx", backend="onnxruntime")
+    pipeline(np.zeros((64, 64), np.uint8))
+    assert f"({precision})" in pipeline.describe()
+
+
+@pytest.mark.parametrize(
+    ("speedup", "slow_when_timed", "precision"), [(0.8, True, "int8"), (2, False, "fp32")]
+)
+def test_a_timing_from_another_kind_of_x86_does_not_decide(
+    here, cells, finder, monkeypatch, speedup, slow_when_timed, precision
+):
+    monkeypatch.setattr(Timing, "speedup", speedup)
+    monkeypatch.setattr(cpu, "favours_float", lambda: slow_when_timed)
+    calibrate(finder, [cells], here / "a.onnx", max_drop=9)
+    monkeypatch.setattr(cpu, "favours_float", lambda: not slow_when_timed)
     pipeline = edge.Pipeline(here / "a.onnx", backend="onnxruntime")
     pipeline(np.zeros((64, 64), np.uint8))
     assert f"({precision})" in pipeline.describe()

@@ -8,6 +8,7 @@ import av
 import cv2
 import pytest
 
+from edge.backends.onnxrt.cpu import favours_float
 from tests.support import COMMAND, assert_refused, read_records, read_video, real_data, uav_edge
 
 
@@ -16,7 +17,7 @@ def test_a_video_gives_every_frame_to_every_sink(here, clip):
         "run", clip, "--out", "a.mp4", "--out", "a.jsonl", "--out", "frames", "--out", "-"
     )
     assert result.exit_code == 0
-    assert "uav-det (int8) on onnxruntime" in result.stderr
+    assert f"uav-det ({'fp32' if favours_float() else 'int8'}) on onnxruntime" in result.stderr
     assert "12 frames" in result.stderr and "frames/s" in result.stderr
     records = read_records("a.jsonl")
     assert [(r["frame"], r["time_s"]) for r in records] == [(i, i / 25) for i in range(12)]

@@ -1,10 +1,9 @@
 """ONNX Runtime on the CPU."""
 
-import platform
-
 from onnx import ModelProto
 
 from edge.backends.base import Backend, Job, Precision, Runner
+from edge.backends.onnxrt import cpu
 from edge.backends.onnxrt.runner import OnnxRuntimeRunner
 from edge.device.machine import usable_cores
 from edge.graph.candidates import decode_only_likely
@@ -50,11 +49,12 @@ class OnnxRuntimeBackend(Backend):
         self.lanes = usable_cores()
 
     def best_precision(self, job: Job) -> Precision:
-        """Float, if calibration found INT8 no faster on such a CPU."""
+        """Float, if INT8 is no faster on such a CPU: by calibration's timing, or as a rule."""
         timing = job.model.description.accuracy.get("int8", {}).get("timing", {})
         where = timing.get("backend"), timing.get("architecture")
-        alike = where == (OnnxRuntimeBackend.name, platform.machine())
-        return self.float_precision if alike and not timing["worthwhile"] else job.precision
+        alike = where == (OnnxRuntimeBackend.name, cpu.cpu_kind())
+        worthwhile = timing["worthwhile"] if alike else not cpu.favours_float()
+        return job.precision if worthwhile else self.float_precision
 
     def load(self, job: Job, lanes: int) -> Runner:
         return OnnxRuntimeRunner(lower(job), max(1, usable_cores() // lanes), job.model.name)

@@ -1,30 +1,12 @@
 """An ONNX Runtime session."""
 
-from functools import cache
-
 import numpy as np
 import onnxruntime
-from onnx import ModelProto, parser
+from onnx import ModelProto
 
 from edge.backends.base import Runner
+from edge.backends.onnxrt.cpu import PROVIDERS, integer_kernels_saturate
 from edge.errors import BackendError
-
-PROVIDERS = ["CPUExecutionProvider"]
-onnxruntime.disable_telemetry_events()
-
-
-@cache
-def integer_kernels_saturate() -> bool:
-    """x86 without VNNI adds pairs of products in 16 bits. Ask for a sum that does not fit."""
-    probe = parser.parse_model("""
-        <ir_version: 9, opset_import: ["": 19]>
-        probe (uint8[4, 64] a, int8[64, 16] b) => (int32[4, 16] c) { c = MatMulInteger(a, b) }
-    """)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(probe.SerializeToString(), options, PROVIDERS)
-    feed = {"a": np.full((4, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)}
-    return bool((session.run(None, feed)[0] != 64 * 255 * 127).any())
 
 
 def session_options(threads: int) -> onnxruntime.SessionOptions:

@@ -18,7 +18,8 @@ def reference_outputs(graph: ModelProto, samples: Sequence[Inputs]) -> list[Outp
 def _run(graph: ModelProto, samples: Sequence[Inputs]) -> list[Outputs]:
     from onnxruntime import InferenceSession
 
-    from edge.backends.onnxrt.runner import PROVIDERS, session_options
+    from edge.backends.onnxrt.cpu import PROVIDERS
+    from edge.backends.onnxrt.runner import session_options
 
     session = InferenceSession(graph.SerializeToString(), session_options(0), PROVIDERS)
     return [session.run(None, inputs) for inputs in samples]
