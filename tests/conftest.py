@@ -1,3 +1,5 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -46,6 +48,22 @@ def labelled(tmp_path_factory, flight):
         np.savetxt(root / f"labels/{index}.txt", rows, "%.6g")
     (root / "classes.txt").write_text("\n".join(truth.class_names))
     return root
+
+
+@pytest.fixture
+def one_damaged(here, labelled):
+    """A copy of `labelled` in data/, with 3.jpg cut short."""
+    shutil.copytree(labelled, "data")
+    bad = here / "data/images/3.jpg"
+    bad.write_bytes(bad.read_bytes()[:2000])
+    return bad.parents[1].relative_to(here)
+
+
+@pytest.fixture
+def all_damaged(one_damaged):
+    for image in one_damaged.glob("images/*"):
+        image.write_bytes(b"")
+    return one_damaged
 
 
 @pytest.fixture(scope="session")

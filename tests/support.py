@@ -41,6 +41,12 @@ def assert_refused(result, *words):
     assert all(str(word) in line for word in words), line
 
 
+def assert_went_on(result, caplog):
+    """Past the bad image of `one_damaged`, which it named once."""
+    assert result.exit_code == 1 and "1 of the images could not be read" in result.stderr
+    assert (result.stderr + caplog.text).count("3.jpg is damaged") == 1
+
+
 def write_video(path, images, codec="libx264", pix_fmt="yuv420p", pts=None, turn=0, **colour):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, 25, options={"crf": "12", "preset": "ultrafast"})

@@ -50,7 +50,8 @@ def test_readme_command_runs(words, here, footage):
         }
         if "csi://0" in words:
             (here / "flight.mp4").unlink()
-        result = uav_edge(*(stand_ins.get(word, word) for word in words))
+        briefly = ["--frames=20", "--warm-up=2"] if words[0] == "bench" else []
+        result = uav_edge(*(stand_ins.get(word, word) for word in words), *briefly)
     assert result.exit_code == 0, result.output
     for option, target in pairwise(words):
         if option in ("--out", "-o") and "://" not in target:

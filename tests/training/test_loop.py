@@ -16,28 +16,25 @@ from training import loop, muon
 from training.checkpoint import load_checkpoint
 from training.cuckoo import SEARCHES
 from training.data import hold_out, input_for, to_image
-from training.tasks import restoration
-
-
-@pytest.fixture(autouse=True)
-def brief_validation(monkeypatch):
-    monkeypatch.setattr(restoration, "VALIDATION_PAIRS", 2)
 
 
 def train(network, data, out, *more):
     return uav_edge("train", network, "--data", data, "--out", out, "--batch-size", 2, *more)
 
 
-@pytest.mark.parametrize("network", ["uav-det", "ldanet"])
-def test_a_killed_run_resumes_to_the_same_weights(here, labelled, monkeypatch, network):
-    assert train(network, labelled, "whole", "--steps", 4).exit_code == 0
+@pytest.mark.parametrize(("network", "options"), [("uav-det", ["--crop=128"]), ("ldanet", [])])
+def test_a_killed_run_resumes_to_the_same_weights(here, labelled, monkeypatch, network, options):
+    def run(out, *more):
+        return train(network, labelled, out, "--steps", 4, *options, *more)
+
+    assert run("whole").exit_code == 0
     learn = loop.Trainer._learn
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(loop, "SAVE_EVERY_S", 0)
         patch.setattr(loop.Trainer, "_learn", lambda t, b: learn(t, b) if t._step < 2 else 1 / 0)
-        train(network, labelled, "cut", "--steps", 4)
-    assert_refused(train(network, labelled, "cut", "--steps", 4), "--resume")
-    assert train(network, labelled, "cut", "--steps", 4, "--resume").exit_code == 0
+        run("cut")
+    assert_refused(run("cut"), "--resume")
+    assert run("cut", "--resume").exit_code == 0
     whole, cut = (load_checkpoint(here / name / "last.safetensors") for name in ("whole", "cut"))
     for expected, got in ((whole.weights, cut.weights), (whole.state, cut.state)):
         torch.testing.assert_close(got, expected, rtol=0, atol=0)
