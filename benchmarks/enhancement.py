@@ -41,6 +41,7 @@ def motion(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 FOR_HAZE = {
+    "stretch": "stretch",
     "ldanet": "dehaze",
     "contrast stretch, global": contrast_stretch,
     "dark channel": dark_channel_prior,

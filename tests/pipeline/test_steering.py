@@ -89,3 +89,19 @@ def test_deblurring_sharpens_the_full_frame_and_spares_a_sharp_one(scene):
     deblur, blurred = edge.Pipeline("deblurnet"), degrade.gaussian_blur(scene, 2.2)
     assert psnr_db(deblur(blurred).image(), scene) > psnr_db(blurred, scene) + 1.5
     assert cv2.absdiff(deblur(scene).image(), scene).mean() < 2
+
+
+def test_degraining_calms_noise_and_spares_an_edge_and_a_speck():
+    clean = np.full((120, 200, 3), 80, np.uint8)
+    clean[:, 100:], clean[60, 50] = 110, 120
+    degrain, noisy = edge.Pipeline("degrain"), degrade.noise(clean, np.random.default_rng(0), 4)
+    assert np.array_equal(degrain(clean).image(), clean)
+    before, after = ((x.mean(2) - clean[..., 0]).std() for x in (noisy, degrain(noisy).image()))
+    assert after < 0.6 * before
+
+
+def test_auto_stretches_and_degrains_a_hazy_frame_as_one_task(scene):
+    hazy = degrade.noise(degrade.haze(scene, 0.3, 220), np.random.default_rng(0), 2)
+    auto, named = (edge.Pipeline(None, enhance=each)(hazy) for each in ("auto", "stretch,degrain"))
+    assert np.array_equal(auto.image(), named.image())
+    assert (auto.enhanced, named.enhanced) == (("dehaze",), ("dehaze", "dehaze"))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from torch import nn
 
 from training.networks.deblurnet import DeblurNet
+from training.networks.degrain import Degrain
 from training.networks.icsbp import IcsBp
 from training.networks.ldanet import LdaNet
 from training.networks.lmafn import Lmafn
@@ -19,5 +20,6 @@ NETWORKS: dict[str, Callable[..., nn.Module]] = {
     "srgan": Generator,
     "icsbp": IcsBp,
     "stretch": Stretch,
+    "degrain": Degrain,
     "deblurnet": DeblurNet,
 }
