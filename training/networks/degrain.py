@@ -21,7 +21,7 @@ class Degrain(nn.Module):
         red, green, blue = images.split(1, 1)
         grey = F.pad((red + green + blue) / 3, (2 * REACH_PX,) * 4, mode="replicate")
         centres, limit, pulls = _shifted(grey, 0, 0), GRAIN_LEVELS / 255, []
-        # Slices, since convolutions of so few channels take several times as long on a CPU.
+        # Slices, since convolutions of so few channels take twice as long on a CPU.
         for x, y in STEPS_XY:
             step = _shifted(grey, x, y) - centres
             grain = step.clamp(-limit, limit) - step.clamp(-2 * limit, 2 * limit) / 2
