@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edge.pipeline.geometry import Size
+from edge.pipeline.geometry import Size, resize, resize_steps
 from edge.pipeline.stage import Flow, Stage
 from edge.sources.base import Picture
 
@@ -13,6 +13,15 @@ STRIP_PIXELS = 1 << 15
 
 def corrector_input(picture: Picture, side_px: int) -> np.ndarray:
     return picture.bgr((side_px, side_px))[None]
+
+
+def corrected_wh(frame_wh: Size, wanted_wh: Size) -> Size:
+    """The size at which to correct: before a reduction's last step.
+
+    That step rounds to whole levels, which a gain after it would amplify into noise.
+    """
+    sizes = [frame_wh, *resize_steps(frame_wh, wanted_wh)]
+    return sizes[-2] if wanted_wh[0] < frame_wh[0] else wanted_wh
 
 
 class Corrector(Stage):
@@ -38,7 +47,11 @@ class CorrectedPicture(Picture):
         return self._picture.size_wh
 
     def bgr(self, size_wh: Size | None = None) -> np.ndarray:
-        image = self._picture.bgr(size_wh)
+        size_wh = size_wh or self.size_wh
+        image = self._picture.bgr(corrected_wh(self.size_wh, size_wh))
+        return resize(self._corrected(image), size_wh)
+
+    def _corrected(self, image: np.ndarray) -> np.ndarray:
         (height, width), rows = image.shape[:2], len(self._maps_bgr[0])
         gain, offset = (
             cv2.resize(part, (width, rows)).reshape(rows, -1) for part in self._maps_bgr

@@ -13,7 +13,7 @@ from edge.graph.glue import BATCH, CHANNELS, COLUMNS, ROWS, Glue, Planes
 from edge.graph.static import fold_shapes
 from edge.model.description import CORRECTION, ENHANCER_OUTPUT, INPUT
 from edge.pipeline.breakdown import unless_broken_in_glue
-from edge.pipeline.correction import CorrectedPicture, Corrector
+from edge.pipeline.correction import CorrectedPicture, Corrector, corrected_wh
 from edge.pipeline.geometry import PAD_LEVEL, Size, resize_steps
 from edge.pipeline.restorer import Restorer, RetouchedPicture, fade_shares, working_wh
 from edge.pipeline.stage import Flow
@@ -101,8 +101,10 @@ class Corrected(Link):
         maps = glue.floats(self.outputs[0], self._shape)
         gain = glue.pick(maps, CHANNELS, (2, 1, 0))
         offset = glue.apply("Mul", glue.pick(maps, CHANNELS, (5, 4, 3)), 255)
-        scaled = glue.apply("Mul", self._source.planes(glue, size_wh), glue.resize(gain, size_wh))
-        return glue.saturate(glue.apply("Add", scaled, glue.resize(offset, size_wh)))
+        at_wh = corrected_wh(self.size_wh, size_wh)
+        scaled = glue.apply("Mul", self._source.planes(glue, at_wh), glue.resize(gain, at_wh))
+        corrected = glue.saturate(glue.apply("Add", scaled, glue.resize(offset, at_wh)))
+        return _resize(glue, corrected, size_wh)
 
     def on_host(self, picture: Picture, buffers: Buffers) -> Picture:
         return _Deferred(

@@ -81,6 +81,16 @@ def test_the_correction_at_any_size_is_bilinear():
         assert np.abs(CorrectedPicture(ArrayPicture(image), maps).bgr() - expected).max() < 0.6
 
 
+def test_a_gain_does_not_amplify_the_rounding_of_a_reduced_frame():
+    from edge.pipeline.correction import CorrectedPicture
+    from edge.sources.base import ArrayPicture
+
+    image = np.random.default_rng(0).integers(10, 40, (120, 200, 3), np.uint8)
+    maps = np.repeat(np.float32([6, 0]), 3 * 4).reshape(6, 2, 2)
+    exact = 6 * cv2.resize(image.astype(np.float32), (100, 60))
+    assert np.abs(CorrectedPicture(ArrayPicture(image), maps).bgr((100, 60)) - exact).max() < 0.6
+
+
 def test_overlap_keeps_order_and_raises_after_the_good_results():
     def items():
         yield from range(20)
