@@ -41,7 +41,8 @@ def motion(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 FOR_HAZE = {
-    "stretch": "stretch",
+    "hazenet": "hazenet",
+    "stretch, degrain": "stretch,degrain",
     "ldanet": "dehaze",
     "contrast stretch, global": contrast_stretch,
     "dark channel": dark_channel_prior,
@@ -81,8 +82,11 @@ def auto_overhead(folder: Path, rounds: int = 80) -> tuple[float, float]:
 @click.option("--held-out", is_flag=True, help="Only the slice that training leaves out of DATA.")
 @click.option("--case", "cases", multiple=True, default=list(CASES), type=click.Choice(list(CASES)))
 @click.option("--draws", default=3, type=click.IntRange(1), help="Times that each image is spoilt.")
+@click.option("--auto-only", is_flag=True, help="No other enhancer, to leave time for more draws.")
 @click.option("--timed/--untimed", default=True)
-def main(data: Path, held_out: bool, cases: tuple[str, ...], draws: int, timed: bool) -> None:
+def main(
+    data: Path, held_out: bool, cases: tuple[str, ...], draws: int, auto_only: bool, timed: bool
+) -> None:
     labelled = load_labels(data)
     kept = hold_out([image.path for image in labelled.images]) if held_out else None
     labels = [image for image in labelled.images if kept is None or image.path in kept]
@@ -105,7 +109,7 @@ def main(data: Path, held_out: bool, cases: tuple[str, ...], draws: int, timed: 
     ]
     for case in cases:
         spoil, methods = CASES[case]
-        methods, by_draw = {"none": "off", "auto": "auto", **methods}, []
+        methods, by_draw = {"none": "off", "auto": "auto", **({} if auto_only else methods)}, []
         for rng in map(np.random.default_rng, range(draws)):
             noisy = (degrade.noise(spoil(image, rng), rng, NOISE_LEVELS) for image in clear)
             spoilt = [degrade.jpeg(image, JPEG_QUALITY) for image in noisy]

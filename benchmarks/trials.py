@@ -11,6 +11,8 @@ from materials import SQUARE_HW, WIDE_HW, Materials
 OURS = "uav-edge"
 ENHANCED = {
     "stretch": ((1920, 1080), 12),
+    "hazenet": ((1920, 1080), 12),
+    "grainnet": ((640, 360), 24),
     "ldanet": ((1920, 1080), 12),
     "deblurnet": ((640, 360), 24),
     "icsbp": ((640, 360), 12),

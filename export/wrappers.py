@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from edge.model.description import CORRECTION, DETECTOR_OUTPUTS, ENHANCER_OUTPUT, Gate
-from training.networks.ldanet import apply_correction
+from training.networks.corrector import apply_correction
 from training.networks.uav_det import (
     ANCHORS_PER_CELL,
     ANCHORS_WH_PX,

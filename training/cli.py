@@ -90,6 +90,24 @@ def ldanet(data: tuple[Path, ...], val: Path | None, **run: Any) -> None:
 
 @train.command()
 @by_gradient
+def hazenet(data: tuple[Path, ...], val: Path | None, **run: Any) -> None:
+    """The dehazer for dense haze, on clear images and on folders of hazy/ and clear/."""
+    from training.tasks.dehazing import DenseHazeTask
+
+    _run(lambda: DenseHazeTask(data, val), "hazenet", **run)
+
+
+@train.command()
+@by_gradient
+def grainnet(data: tuple[Path, ...], val: Path | None, **run: Any) -> None:
+    """The denoiser for dehazed frames, on VisDrone, YOLO or COCO labels."""
+    from training.tasks.degraining import DegrainingTask
+
+    _run(lambda: DegrainingTask(data, val), "grainnet", **run)
+
+
+@train.command()
+@by_gradient
 @click.option("--scale", type=click.IntRange(2, 4), default=2)
 @small_crop
 def lmafn(data: tuple[Path, ...], val: Path | None, scale: int, crop_px: int, **run: Any) -> None:

@@ -19,8 +19,8 @@ from edge.pipeline.timing import Stopwatch
 from edge.sources.base import Picture
 
 BUNDLED_ENHANCERS = {"dehaze": "ldanet", "deblur": "deblurnet", "upscale": "lmafn-x2"}
-AUTOMATIC_ENHANCERS = ("stretch", "degrain", "deblurnet")
-"""Those that win back the most detections. ldanet makes truer pictures, but helps less."""
+AUTOMATIC_ENHANCERS = ("hazenet", "grainnet", "deblurnet")
+"""Those that help the detector most on held-out images. ldanet suits thin haze, but helps less."""
 
 
 def load_enhancer(name: str) -> Model:

@@ -78,7 +78,7 @@ def test_haze_that_hovers_at_the_threshold_does_not_flap(tmp_path, small_frames)
     assert applied == [False] * 4 + [True] * 4 + [False]
 
 
-@pytest.mark.parametrize("model", AUTOMATIC_ENHANCERS)
+@pytest.mark.parametrize("model", [*AUTOMATIC_ENHANCERS, "stretch", "degrain"])
 @pytest.mark.parametrize("level", [0, 128, 255])
 def test_nothing_is_drawn_on_a_flat_frame(model, level):
     flat = np.full((200, 900, 3), level, np.uint8)
@@ -100,8 +100,24 @@ def test_degraining_calms_noise_and_spares_an_edge_and_a_speck():
     assert after < 0.6 * before
 
 
-def test_auto_stretches_and_degrains_a_hazy_frame_as_one_task(scene):
+def test_grainnet_takes_grain_from_a_dehazed_frame(scene):
+    hazy = degrade.noise(degrade.haze(scene, 0.25, 220), np.random.default_rng(0), 2)
+    dehazed = degrade.haze(degrade.jpeg(hazy, 90), 1 / 0.25, 220)
+    grainy, clear = (cv2.resize(image, (640, 360)) for image in (dehazed, scene))
+    assert psnr_db(edge.Pipeline("grainnet")(grainy).image(), clear) > psnr_db(grainy, clear) + 0.3
+
+
+def test_hazenet_undoes_uneven_haze_more_truly_than_the_stretch():
+    rng, gains_db = np.random.default_rng(0), []
+    learnt, plain = edge.Pipeline("hazenet"), edge.Pipeline("stretch")
+    for path in sorted(real_data("visdrone/val/images").iterdir())[::10]:
+        hazy = degrade.random_haze(clear := read_image(path), rng, 0.3)
+        gains_db.append(psnr_db(learnt(hazy).image(), clear) - psnr_db(plain(hazy).image(), clear))
+    assert np.mean(gains_db) > 2
+
+
+def test_auto_dehazes_and_degrains_a_hazy_frame_as_one_task(scene):
     hazy = degrade.noise(degrade.haze(scene, 0.3, 220), np.random.default_rng(0), 2)
-    auto, named = (edge.Pipeline(None, enhance=each)(hazy) for each in ("auto", "stretch,degrain"))
+    auto, named = (edge.Pipeline(None, enhance=each)(hazy) for each in ("auto", "hazenet,grainnet"))
     assert np.array_equal(auto.image(), named.image())
     assert (auto.enhanced, named.enhanced) == (("dehaze",), ("dehaze", "dehaze"))

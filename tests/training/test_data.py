@@ -9,10 +9,18 @@ BRIEFLY = "--steps=2 --batch-size=2"
 
 @pytest.mark.parametrize(
     "arguments",
-    [f"uav-det --crop=64 {BRIEFLY}", f"deblurnet --val=data {BRIEFLY}", "icsbp --search=none"],
+    [
+        f"uav-det --crop=64 {BRIEFLY}",
+        f"deblurnet --val=data {BRIEFLY}",
+        f"ldanet {BRIEFLY}",
+        f"grainnet {BRIEFLY}",
+        "icsbp --search=none",
+    ],
 )
 def test_training_goes_on_without_a_bad_image(here, one_damaged, caplog, monkeypatch, arguments):
     monkeypatch.setattr("training.perceptron.MAX_EPOCHS", 2)
+    monkeypatch.setattr("training.tasks.degraining.VALIDATION_BATCHES", 1)
+    monkeypatch.setattr("training.tasks.restoration.VALIDATION_PAIRS", 4)
     assert_went_on(uav_edge("train", *arguments.split(), "--data=data", "--out=run"), caplog)
     assert (here / "run/best.safetensors").stat().st_size
 

@@ -22,7 +22,7 @@ def train(network, data, out, *more):
     return uav_edge("train", network, "--data", data, "--out", out, "--batch-size", 2, *more)
 
 
-@pytest.mark.parametrize(("network", "options"), [("uav-det", ["--crop=128"]), ("ldanet", [])])
+@pytest.mark.parametrize(("network", "options"), [("uav-det", ["--crop=128"]), ("hazenet", [])])
 def test_a_killed_run_resumes_to_the_same_weights(here, labelled, monkeypatch, network, options):
     def run(out, *more):
         return train(network, labelled, out, "--steps", 4, *options, *more)

@@ -4,7 +4,9 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from edge.measure import image_metrics
+from training.checkpoint import load_checkpoint
 from training.data import input_for
+from training.losses.agreement import Judge
 from training.losses.boxes import BOX_LOSSES, Overlap
 from training.losses.detection import detection_loss
 from training.losses.images import ssim
@@ -81,6 +83,14 @@ def test_descending_the_loss_puts_the_best_box_on_the_object():
     boxes, scores = decode(raws, strides)
     assert boxes[0, scores[0, :, 1].argmax()].tolist() == pytest.approx(box, abs=1)
     assert not raws[0][0, 12:].any() and (raws[0][0, 11, :, :, 4] < -1).all()
+
+
+def test_the_judge_finds_no_fault_with_the_clear_image_and_shows_the_way_to_it(scene):
+    judge, clear = Judge(load_checkpoint("uav-det").build()), input_for(IcsBp(), scene[:256, :256])
+    assert not any(judge(clear, clear).values())
+    contrast = torch.tensor(0.3, requires_grad=True)
+    for error in judge(clear * contrast, clear).values():
+        assert error > 0 > torch.autograd.grad(error, contrast, retain_graph=True)[0]
 
 
 def test_the_ssim_loss_follows_the_metric(small_frames):

@@ -6,6 +6,8 @@ from torch import nn
 
 from training.networks.deblurnet import DeblurNet
 from training.networks.degrain import Degrain
+from training.networks.grainnet import GrainNet
+from training.networks.hazenet import HazeNet
 from training.networks.icsbp import IcsBp
 from training.networks.ldanet import LdaNet
 from training.networks.lmafn import Lmafn
@@ -20,6 +22,8 @@ NETWORKS: dict[str, Callable[..., nn.Module]] = {
     "srgan": Generator,
     "icsbp": IcsBp,
     "stretch": Stretch,
+    "hazenet": HazeNet,
     "degrain": Degrain,
+    "grainnet": GrainNet,
     "deblurnet": DeblurNet,
 }

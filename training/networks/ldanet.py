@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from training.networks.corrector import Corrector
 from training.networks.uav_det import Conv
 
 
@@ -75,12 +76,7 @@ class Correction(nn.Module):
         return torch.cat([gain, (1 - gain) * 0.8 + gain * shift * 0.25], 1)
 
 
-class LdaNet(nn.Module):
-    """RGB in 0..1, of any size, to the same without haze."""
-
-    task = "dehaze"
-    working_size_px = 192
-
+class LdaNet(Corrector):
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Sequential(Conv(3, 16, 3, 2), Conv(16, 32, 3, 2))
@@ -93,10 +89,8 @@ class LdaNet(nn.Module):
         self.association = Association(32)
         self.finish = Correction()
 
-    def correction(self, images: Tensor) -> Tensor:
-        """Gains for R, G and B, then offsets, at a quarter of the working size."""
-        side = self.working_size_px
-        skips = [self.stem(F.interpolate(images, (side, side), mode="bilinear"))]
+    def maps(self, small: Tensor) -> Tensor:
+        skips = [self.stem(small)]
         detail = self.enhancement(skips[0])
         for step in self.encoder:
             skips.append(step(skips[-1]))
@@ -104,11 +98,3 @@ class LdaNet(nn.Module):
         for narrow, step in zip(self.narrow, self.decoder, strict=True):
             x = step(F.interpolate(narrow(x), scale_factor=2.0) + skips.pop())
         return self.finish(self.association(x, detail))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return apply_correction(images, self.correction(images))
-
-
-def apply_correction(images: Tensor, correction: Tensor) -> Tensor:
-    gain, offset = F.interpolate(correction, images.shape[2:], mode="bilinear").split(3, 1)
-    return images * gain + offset

@@ -7,26 +7,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from training.networks.ldanet import apply_correction
+from training.networks.corrector import Corrector
 
-REGIONS, REGION_PX = 6, 32
+REGION_PX = Corrector.working_size_px // 6
 MAX_GAIN = 8.0
 
 
-class Stretch(nn.Module):
-    task = "dehaze"
-    working_size_px = REGIONS * REGION_PX
-
+class Stretch(Corrector):
     def __init__(self) -> None:
         super().__init__()
         self.levels = Levels()
 
-    def correction(self, images: Tensor) -> Tensor:
-        side = self.working_size_px
-        return self.levels(F.interpolate(images, (side, side), mode="bilinear"))
-
-    def forward(self, images: Tensor) -> Tensor:
-        return apply_correction(images, self.correction(images))
+    def maps(self, small: Tensor) -> Tensor:
+        return self.levels(small)
 
 
 class Levels(nn.Module):

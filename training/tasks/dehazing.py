@@ -1,33 +1,50 @@
-"""Training the dehazer, on real pairs and on haze added to clear images."""
+"""Training the dehazers, on real pairs and on haze added to clear images."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 from torch import Tensor
+from torch.nn import functional as F
 
 from edge.measure import degrade
 from edge.pipeline.geometry import resize
 from training.data import to_network
 from training.losses.images import charbonnier, ssim
-from training.networks.ldanet import LdaNet
+from training.networks.corrector import Corrector, apply_correction
 from training.tasks.base import Batch
 from training.tasks.restoration import Pair, RestorationTask, random_window
 
-SIDE_PX = LdaNet.working_size_px
+SIDE_PX = Corrector.working_size_px
 SSIM_WEIGHT = 0.15
-CLEAR_SHARE = 0.12
-"""Of samples without haze, from which it learns to leave a good frame alone."""
+EVENNESS_WEIGHT = 5
+
+
+@dataclass(frozen=True)
+class Climate:
+    """The haze that is added."""
+
+    transmissions: tuple[float, float]
+    max_unevenness: float
+    ahead_share: float
+    """Of samples that look ahead rather than down, so that the top is further away."""
+    clear_share: float
+    """Of samples without haze, from which a network learns to leave a good frame alone."""
+    tinted_share: float = 0
+    """Of samples whose haze is coloured, and differently across the frame, as under a low sun."""
 
 
 class DehazingTask(RestorationTask):
     max_side_px = 600
     learning_rate = 4e-3
     weight_decay = 0.05
+    network_name = "ldanet"
+    climate = Climate((0.17, 0.9), max_unevenness=1, ahead_share=0.55, clear_share=0.12)
 
     def __init__(self, data: Sequence[Path], val: Path | None) -> None:
-        super().__init__("ldanet", {}, data, val)
+        super().__init__(self.network_name, {}, data, val)
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         hazy, clear = map(to_network, batch)
@@ -52,8 +69,38 @@ class DehazingTask(RestorationTask):
                 int(rng.integers(4)),
             )
             return np.rot90(hazy[:, ::mirror], turns), np.rot90(clear[:, ::mirror], turns)
-        hazy, clear = _synthetic_pair(rng, _expose(rng, clear))
+        hazy, clear = _synthetic_pair(rng, _expose(rng, clear), self.climate)
         return hazy[:, ::mirror], clear[:, ::mirror]
+
+
+class DenseHazeTask(DehazingTask):
+    """For `auto`, which dehazes only where the haze is dense."""
+
+    network_name = "hazenet"
+    climate = Climate(
+        (0.15, 0.55), max_unevenness=0.7, ahead_share=0.3, clear_share=0.02, tinted_share=0.25
+    )
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        hazy, clear = map(to_network, batch)
+        maps = self.network.maps(hazy)  # type: ignore[operator]
+        # The maps are smooth, so a sixteenth of the pixels judge them as well.
+        hazy, clear = (F.avg_pool2d(images, 4).contiguous() for images in (hazy, clear))
+        restored = apply_correction(hazy, maps.contiguous())
+        return {
+            "charbonnier": charbonnier(restored, clear),
+            "evenness": EVENNESS_WEIGHT * charbonnier(_exposed_like(restored, clear), clear),
+        }
+
+
+def _exposed_like(images: Tensor, others: Tensor) -> Tensor:
+    """Exposure can only be guessed, and errors in it would drown those between regions."""
+    mean, wanted_mean = (x.mean((2, 3), keepdim=True) for x in (images, others))
+    power, wanted_power = (
+        x.square().mean((1, 2, 3), keepdim=True) + 1e-6
+        for x in (images - mean, others - wanted_mean)
+    )
+    return (images - mean) * (wanted_power / power).sqrt() + wanted_mean
 
 
 def _expose(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
@@ -66,20 +113,26 @@ def _expose(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
     return cv2.LUT(image, degrade.to_uint8(255 * levels[:, None] * gains)[None])
 
 
-def _synthetic_pair(rng: np.random.Generator, clear: np.ndarray) -> Pair:
+def _synthetic_pair(rng: np.random.Generator, clear: np.ndarray, climate: Climate) -> Pair:
     size_wh, rows = (SIDE_PX, SIDE_PX), np.linspace(0, 1, SIDE_PX, dtype=np.float32)[:, None]
-    depth = 1 + rng.uniform(0, 1) * (
+    depth = 1 + rng.uniform(0, climate.max_unevenness) * (
         degrade.smooth_field(rng, size_wh, int(rng.integers(2, 6))) - 0.5
     )
-    if rng.random() < 0.55:  # Looking ahead rather than down: the top is further away.
+    if rng.random() < climate.ahead_share:
         depth = depth * (1 + rng.uniform(0, 1.1) * (0.5 - rows))
         if rng.random() < 0.65:
             sky = rows < _skyline(rng)
             clear = np.where(sky[..., None], _sky(rng, rows), clear)
             depth = np.where(sky, depth * np.float32(rng.uniform(1, 1.4)), depth)
-    if rng.random() < CLEAR_SHARE:
+    if rng.random() < climate.clear_share:
         return clear, clear
-    hazy = degrade.haze(clear, rng.uniform(0.17, 0.9) ** depth, degrade.random_airlight(rng))
+    transmission = rng.uniform(*climate.transmissions) ** depth
+    airlight = degrade.random_airlight(rng)
+    if rng.random() < climate.tinted_share:
+        glow = degrade.smooth_field(rng, size_wh, 2)[..., None]
+        first, second = (airlight * (1 - rng.uniform(0, 0.35) * rng.random(3)) for _ in range(2))
+        airlight = first + (second - first) * glow
+    hazy = degrade.haze(clear, transmission, airlight)
     if rng.random() < 0.15:  # A camera exposes for the bright haze, and so darkens everything.
         exposure = rng.uniform(0.65, 1)
         hazy, clear = (cv2.convertScaleAbs(image, alpha=exposure) for image in (hazy, clear))

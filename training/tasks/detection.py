@@ -1,7 +1,6 @@
 """Training the detector."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +9,19 @@ import torch
 from torch import Tensor, nn
 
 from edge.detections import Detections
-from edge.errors import InputError
 from edge.measure.detection_metrics import EVAL_CONFIDENCE, EVAL_MAX_DETECTIONS, DetectionScorer
-from edge.measure.labels import IGNORED, LabelledImage, load_labels
+from edge.measure.labels import IGNORED
 from edge.pipeline.geometry import Fit, size_of
 from edge.pipeline.settings import Settings
 from edge.pipeline.suppress import suppress
 from edge.pipeline.views import Views
 from edge.sources.base import ArrayPicture
-from training.data import ImageStore, hold_out, input_for, stack, to_network
+from training.data import input_for, stack, to_network
 from training.losses.boxes import BOX_LOSSES
 from training.losses.detection import detection_loss
 from training.networks.uav_det import UavDet, decode
 from training.tasks.base import Batch, Task
+from training.tasks.labelled import load_sets, split
 from training.tasks.scenes import SceneSampler
 
 
@@ -39,22 +38,10 @@ class DetectionTask(Task):
         box_loss: str,
         crop_px: int,
     ) -> None:
-        images, names = _load_sets(data)
+        images, names = load_sets(data)
         super().__init__("uav-det", {**settings, "classes": list(names)})
-        if val:
-            held_out, _ = _load_sets([val], names)
-        else:
-            held = hold_out([image.path for image in load_labels(data[0]).images])
-            held_out = [image for image in images if image.path in held]
-            images = [image for image in images if image.path not in held]
-        store = self._store = ImageStore([x.path for x in (*images, *held_out)], self.skipped)
-        images, self._held_out = (
-            [image for image in part if image.path in store.readable] for part in (images, held_out)
-        )
-        for part, role in ((images, "training"), (self._held_out, "validation")):
-            if not any((image.class_ids != IGNORED).any() for image in part):
-                raise InputError(f"No {role} image has a labelled object. Check --data and --val.")
-        self._sampler = SceneSampler(images, store, crop_px)
+        self._store, images, self._held_out = split(images, names, data[0], val, self.skipped)
+        self._sampler = SceneSampler(images, self._store, crop_px)
         self._box_loss = BOX_LOSSES[box_loss]
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
@@ -97,20 +84,3 @@ def _filled(rows: np.ndarray) -> np.ndarray:
     filled = np.resize(rows, (1 << len(rows).bit_length(), rows.shape[1]))
     filled[len(rows) :, 1] = -1
     return filled
-
-
-def _load_sets(
-    paths: Sequence[Path], names: tuple[str, ...] | None = None
-) -> tuple[list[LabelledImage], tuple[str, ...]]:
-    images = []
-    for path in paths:
-        labelled = load_labels(path)
-        names = names or labelled.class_names
-        if not names or not labelled.class_names:
-            raise InputError(f"{path} names no classes. List them in classes.txt, one a line.")
-        if labelled.class_names != names:
-            raise InputError(f"{path} has other classes than {', '.join(names)}. Make them agree.")
-        for image in labelled.images:
-            crowd = False if image.crowd is None else image.crowd
-            images.append(replace(image, class_ids=np.where(crowd, IGNORED, image.class_ids)))
-    return images, names or ()

@@ -133,7 +133,7 @@ def _weather(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _as_if_dehazed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """What `auto` makes of haze: the contrast is back, with the camera's noise and compression."""
+    """What dehazing leaves: the contrast is back, with the camera's noise and compression."""
     transmission: float | np.ndarray = rng.uniform(0.2, 0.38)
     if rng.random() < 0.4:
         field = degrade.smooth_field(rng, size_of(image), int(rng.integers(2, 4)))
