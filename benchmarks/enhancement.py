@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,13 +14,17 @@ import edge
 from edge.cli.display import print_table
 from edge.measure import degrade
 from edge.measure.detection_metrics import EVAL_CONFIDENCE, EVAL_MAX_DETECTIONS, DetectionScorer
-from edge.measure.labels import load_labels
-from edge.pipeline.geometry import size_of
+from edge.measure.labels import IGNORED, LabelledImage, load_labels
+from edge.pipeline.geometry import resize, scaled_to, size_of
+from edge.pipeline.settings import Settings
 from edge.sources.images import read_image
-from training.data import hold_out
 
 Spoil = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+Sample = tuple[LabelledImage, np.ndarray]
 NOISE_LEVELS, JPEG_QUALITY = 2, 90
+SHARP_IMAGES, SHARP_SIDE_PX, SHARP_SIZE_PX = 700, 816, 384
+"""A detector sees them reduced as much as a 1360-pixel frame is at 640."""
+MIN_OBJECTS = 16
 
 
 def even_haze(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -41,7 +46,7 @@ def motion(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 FOR_HAZE = {
-    "hazenet": "hazenet",
+    "hazenet, grainnet": "hazenet,grainnet",
     "stretch, degrain": "stretch,degrain",
     "ldanet": "dehaze",
     "contrast stretch, global": contrast_stretch,
@@ -54,6 +59,19 @@ CASES: dict[str, tuple[Spoil, dict]] = {
     "defocus": (defocus, FOR_BLUR),
     "motion": (motion, FOR_BLUR),
 }
+
+
+def sharp_slice(samples: Iterable[Sample]) -> list[Sample]:
+    """Reducing an image restores fine detail, and only large objects can afford it."""
+    found = []
+    for truth, image in samples:
+        reduced = resize(image, scaled_to(size_of(image), SHARP_SIDE_PX))
+        boxes = truth.xyxy_px(size_of(image)) * (SHARP_SIDE_PX / max(size_of(image)))
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)[truth.class_ids != IGNORED]
+        if len(areas) >= MIN_OBJECTS:
+            found.append((np.median(areas), replace(truth, boxes=boxes, relative=False), reduced))
+    found.sort(key=lambda each: each[0])
+    return [(truth, image) for _, truth, image in found[-SHARP_IMAGES:]]
 
 
 def auto_overhead(folder: Path, rounds: int = 80) -> tuple[float, float]:
@@ -79,29 +97,33 @@ def auto_overhead(folder: Path, rounds: int = 80) -> tuple[float, float]:
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option("--held-out", is_flag=True, help="Only the slice that training leaves out of DATA.")
+@click.option(
+    "--sharp",
+    is_flag=True,
+    help="For a set that compression has softened: its images with the largest objects, reduced.",
+)
 @click.option("--case", "cases", multiple=True, default=list(CASES), type=click.Choice(list(CASES)))
 @click.option("--draws", default=3, type=click.IntRange(1), help="Times that each image is spoilt.")
 @click.option("--auto-only", is_flag=True, help="No other enhancer, to leave time for more draws.")
 @click.option("--timed/--untimed", default=True)
 def main(
-    data: Path, held_out: bool, cases: tuple[str, ...], draws: int, auto_only: bool, timed: bool
+    data: Path, sharp: bool, cases: tuple[str, ...], draws: int, auto_only: bool, timed: bool
 ) -> None:
     labelled = load_labels(data)
-    kept = hold_out([image.path for image in labelled.images]) if held_out else None
-    labels = [image for image in labelled.images if kept is None or image.path in kept]
+    whole = ((truth, read_image(truth.path)) for truth in labelled.images)
+    labels, clear = zip(*(sharp_slice(whole) if sharp else whole), strict=True)
+    size_px = SHARP_SIZE_PX if sharp else Settings.size
 
     def map50(images: Iterable[np.ndarray], method: str | Callable) -> tuple[float, int]:
         if callable(method):
             images, method = map(method, images), "off"
-        pipeline = edge.Pipeline(enhance=method, conf=EVAL_CONFIDENCE)
+        pipeline = edge.Pipeline(enhance=method, conf=EVAL_CONFIDENCE, size=size_px)
         scorer, enhanced = DetectionScorer(labelled.class_names), 0
         for truth, result in zip(labels, pipeline.stream(images), strict=True):
             scorer.add(truth, result.size_wh, result.detections[:EVAL_MAX_DETECTIONS])
             enhanced += bool(result.enhanced)
         return scorer.scores(0.25).map50, enhanced
 
-    clear = [read_image(image.path) for image in labels]
     best, _ = map50(clear, "off")
     rows: list[tuple] = [
         ("clear", "none", best, 0, None, None),

@@ -13,7 +13,6 @@ from edge.graph.glue import BATCH, Glue, Planes
 from edge.model.description import DETECTOR_OUTPUTS, ENHANCER_OUTPUT, INPUT
 from edge.pipeline.correction import Corrector
 from edge.pipeline.detector import Detector
-from edge.pipeline.enhancement import applied_tasks
 from edge.pipeline.geometry import Size
 from edge.pipeline.links import (
     SWITCHES,
@@ -70,11 +69,9 @@ class Layout:
             picture = Switched(link, picture, index, len(enhancers)) if auto else link
 
         self.routes: dict[tuple[tuple[bool, ...], int], Route] = {}
-        kinds = list(dict.fromkeys(self.tasks))  # The stages of one task go on and off together.
         for size_px in settings.sizes_px:
             ending = self._ending(picture, replace(flow, size_px=size_px))
-            for states in itertools.product((True, False) if auto else (True,), repeat=len(kinds)):
-                on = tuple(states[kinds.index(task)] for task in self.tasks)
+            for on in itertools.product((True, False) if auto else (True,), repeat=len(parts)):
                 taken = [*itertools.compress(parts, on), ending]
                 self.routes[on, size_px] = Route(
                     tuple(step for part in taken for step in part.steps),
@@ -127,11 +124,11 @@ class Chain:
             inputs = layout.upload.inputs(picture)
         if not inputs:
             return None
-        enhanced = applied_tasks(layout.tasks, tasks)
-        on = tuple(task in enhanced for task in layout.tasks)
+        on = tuple(tasks is None or task in tasks for task in layout.tasks)
         route, switches = layout.routes[on, size_px], np.array(on, np.float32).reshape(1, -1, 1, 1)
         with watch.stage("gpu"):
             buffers = self.runner(route, {**inputs, SWITCHES: switches})
+        enhanced = tuple(itertools.compress(layout.tasks, on))
         if not layout.detector:
             whole = buffers[route.outputs[-1]][0]
             return ArrayPicture(whole, picture.colorspace), enhanced, None, False

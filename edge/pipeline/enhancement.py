@@ -19,8 +19,8 @@ from edge.pipeline.timing import Stopwatch
 from edge.sources.base import Picture
 
 BUNDLED_ENHANCERS = {"dehaze": "ldanet", "deblur": "deblurnet", "upscale": "lmafn-x2"}
-AUTOMATIC_ENHANCERS = ("hazenet", "grainnet", "deblurnet")
-"""Those that help the detector most on held-out images. ldanet suits thin haze, but helps less."""
+AUTOMATIC_ENHANCERS = ("hazenet", "deblurnet")
+"""No denoiser: on sharp frames, it takes detail that the detector needs along with the grain."""
 
 
 def load_enhancer(name: str) -> Model:
@@ -30,13 +30,6 @@ def load_enhancer(name: str) -> Model:
     if nearest and name not in known and not Path(name).exists():
         raise ModelError(f"{name}: no such enhancer or file. Did you mean {nearest[0]}?")
     return load_model(BUNDLED_ENHANCERS.get(name, name))
-
-
-def applied_tasks(offered: Sequence[str], tasks: frozenset[str] | None) -> tuple[str, ...]:
-    """What a result lists: every stage, or each of `tasks` once, however many stages it takes."""
-    if tasks is None:
-        return tuple(offered)
-    return tuple(task for task in dict.fromkeys(offered) if task in tasks)
 
 
 class Enhancement:
@@ -64,13 +57,13 @@ class Enhancement:
         self, picture: Picture, flow: Flow, tasks: frozenset[str] | None, watch: Stopwatch
     ) -> tuple[Picture, tuple[str, ...]]:
         """Apply the stages that do these `tasks`, or all. Also says which were applied."""
-        offered = [stage.description.task for stage in self.stages]
-        applied = applied_tasks(offered, tasks)
-        for stage, task in zip(self.stages, offered, strict=True):
-            if task in applied:
-                with watch.stage(task):
+        applied = []
+        for stage in self.stages:
+            if tasks is None or stage.description.task in tasks:
+                applied.append(stage.description.task)
+                with watch.stage(applied[-1]):
                     picture, flow = stage(picture, flow), flow.scaled(stage.description.scale)
-        return picture, applied
+        return picture, tuple(applied)
 
 
 class MeasuredPicture(Picture):

@@ -116,8 +116,8 @@ def test_hazenet_undoes_uneven_haze_more_truly_than_the_stretch():
     assert np.mean(gains_db) > 2
 
 
-def test_auto_dehazes_and_degrains_a_hazy_frame_as_one_task(scene):
+def test_auto_dehazes_a_hazy_frame_and_does_not_smooth_it(scene):
     hazy = degrade.noise(degrade.haze(scene, 0.3, 220), np.random.default_rng(0), 2)
-    auto, named = (edge.Pipeline(None, enhance=each)(hazy) for each in ("auto", "hazenet,grainnet"))
+    auto, named = (edge.Pipeline(None, enhance=each)(hazy) for each in ("auto", "hazenet"))
     assert np.array_equal(auto.image(), named.image())
-    assert (auto.enhanced, named.enhanced) == (("dehaze",), ("dehaze", "dehaze"))
+    assert auto.enhanced == named.enhanced == ("dehaze",)

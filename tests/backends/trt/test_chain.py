@@ -191,7 +191,7 @@ def test_every_switch_and_size_is_ready_before_the_stream(quick_rig, monkeypatch
 
     with Pipeline(DETECTOR, backend="tensorrt", precision="fp16", **settings) as gpu:
         results = stream(gpu)
-        assert sorted(kind == "glue" for kind, *_ in quick_rig.builds) == [False] * 7 + [True] * 7
+        assert sorted(kind == "glue" for kind, *_ in quick_rig.builds) == [False] * 6 + [True] * 6
         on_gpu.clear(), quick_rig.cuda.events.clear(), quick_rig.builds.clear()
         assert [(r.size_px, set(r.enhanced)) for r in results] == orders
         assert quick_rig.cuda.events == ["launch graph"] * 16 and not quick_rig.builds
