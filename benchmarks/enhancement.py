@@ -3,7 +3,6 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -15,16 +14,13 @@ from edge.cli.display import print_table
 from edge.measure import degrade
 from edge.measure.detection_metrics import EVAL_CONFIDENCE, EVAL_MAX_DETECTIONS, DetectionScorer
 from edge.measure.labels import IGNORED, LabelledImage, load_labels
-from edge.pipeline.geometry import resize, scaled_to, size_of
-from edge.pipeline.settings import Settings
+from edge.pipeline.geometry import resize, size_of
 from edge.sources.images import read_image
 
 Spoil = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 Sample = tuple[LabelledImage, np.ndarray]
 NOISE_LEVELS, JPEG_QUALITY = 2, 90
-SHARP_IMAGES, SHARP_SIDE_PX, SHARP_SIZE_PX = 700, 816, 384
-"""A detector sees them reduced as much as a 1360-pixel frame is at 640."""
-MIN_OBJECTS = 16
+MOSAICS, CELL_WH, MIN_OBJECTS = 150, (680, 382), 16
 
 
 def even_haze(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -61,17 +57,24 @@ CASES: dict[str, tuple[Spoil, dict]] = {
 }
 
 
-def sharp_slice(samples: Iterable[Sample]) -> list[Sample]:
+def mosaics(samples: Iterable[Sample]) -> list[Sample]:
     """Reducing an image restores fine detail, and only large objects can afford it."""
-    found = []
+    cells = []
     for truth, image in samples:
-        reduced = resize(image, scaled_to(size_of(image), SHARP_SIDE_PX))
-        boxes = truth.xyxy_px(size_of(image)) * (SHARP_SIDE_PX / max(size_of(image)))
+        boxes = truth.xyxy_px(size_of(image)) * (CELL_WH[0] / image.shape[1])
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)[truth.class_ids != IGNORED]
-        if len(areas) >= MIN_OBJECTS:
-            found.append((np.median(areas), replace(truth, boxes=boxes, relative=False), reduced))
-    found.sort(key=lambda each: each[0])
-    return [(truth, image) for _, truth, image in found[-SHARP_IMAGES:]]
+        if len(areas) >= MIN_OBJECTS and abs(image.shape[1] / image.shape[0] - 16 / 9) < 0.01:
+            cells.append((np.median(areas), truth, boxes, resize(image, CELL_WH)))
+    cells.sort(key=lambda cell: -cell[0])
+    shifts = np.tile(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * CELL_WH, 2)
+    made = []
+    for first in range(0, min(4 * MOSAICS, len(cells) - 3), 4):
+        _, truths, each, images = zip(*cells[first : first + 4], strict=True)
+        boxes = np.vstack([xyxy + shift for xyxy, shift in zip(each, shifts, strict=True)])
+        class_ids = np.concatenate([truth.class_ids for truth in truths])
+        image = np.vstack([np.hstack(images[:2]), np.hstack(images[2:])])
+        made.append((LabelledImage(truths[0].path, boxes, class_ids), image))
+    return made
 
 
 def auto_overhead(folder: Path, rounds: int = 80) -> tuple[float, float]:
@@ -100,7 +103,7 @@ def auto_overhead(folder: Path, rounds: int = 80) -> tuple[float, float]:
 @click.option(
     "--sharp",
     is_flag=True,
-    help="For a set that compression has softened: its images with the largest objects, reduced.",
+    help="For a set that compression has softened: its images with the largest objects, in fours.",
 )
 @click.option("--case", "cases", multiple=True, default=list(CASES), type=click.Choice(list(CASES)))
 @click.option("--draws", default=3, type=click.IntRange(1), help="Times that each image is spoilt.")
@@ -111,13 +114,12 @@ def main(
 ) -> None:
     labelled = load_labels(data)
     whole = ((truth, read_image(truth.path)) for truth in labelled.images)
-    labels, clear = zip(*(sharp_slice(whole) if sharp else whole), strict=True)
-    size_px = SHARP_SIZE_PX if sharp else Settings.size
+    labels, clear = zip(*(mosaics(whole) if sharp else whole), strict=True)
 
     def map50(images: Iterable[np.ndarray], method: str | Callable) -> tuple[float, int]:
         if callable(method):
             images, method = map(method, images), "off"
-        pipeline = edge.Pipeline(enhance=method, conf=EVAL_CONFIDENCE, size=size_px)
+        pipeline = edge.Pipeline(enhance=method, conf=EVAL_CONFIDENCE)
         scorer, enhanced = DetectionScorer(labelled.class_names), 0
         for truth, result in zip(labels, pipeline.stream(images), strict=True):
             scorer.add(truth, result.size_wh, result.detections[:EVAL_MAX_DETECTIONS])
