@@ -72,7 +72,8 @@ def test_a_time_budget_ends_the_run_with_a_table_and_curves(here, labelled):
 def test_fine_tuning_takes_the_users_classes_and_keeps_the_rest(here, labelled):
     shutil.copytree(labelled, "own")
     (here / "own/classes.txt").write_text("\n".join("abcdefghijkl"))
-    assert train("uav-det", "own", "run", "--steps", 1, "--weights", "uav-det").exit_code == 0
+    briefly = ("--steps", 1, "--crop", 128)
+    assert train("uav-det", "own", "run", *briefly, "--weights", "uav-det").exit_code == 0
     tuned, bundled = load_checkpoint(here / "run/best.safetensors"), load_checkpoint("uav-det")
     assert tuned.build().classes == tuple("abcdefghijkl")
     assert tuned.notes["licence"] == bundled.notes["licence"]
@@ -161,6 +162,6 @@ def test_sigterm_saves_the_step_that_it_interrupts(here, labelled, monkeypatch):
 
 
 def test_a_diverged_run_is_not_saved(here, labelled):
-    result = train("lmafn", labelled, "run", "--steps", 9, "--learning-rate", 1e30)
+    result = train("lmafn", labelled, "run", "--steps", 9, "--crop", 16, "--learning-rate", 1e30)
     assert_refused(result, "diverged")
     assert not list((here / "run").iterdir())
