@@ -10,6 +10,8 @@ from edge.model.description import Description
 
 Size = tuple[int, int]
 PAD_LEVEL = 114
+SLIGHT_RATIO = 1.2
+"""Of a reduction. Beyond it, sharpness is not worth sampling at twice the size."""
 
 
 def scaled_to(size_wh: Size, long_side_px: int) -> Size:
@@ -30,7 +32,10 @@ def resize_steps(from_wh: Size, to_wh: Size) -> Iterator[Size]:
     # Bilinear sampling skips pixels beyond a halving, and with them small objects. Halving is
     # OpenCV's fast case of averaging: several times quicker than INTER_AREA at any other ratio.
     while from_wh[0] > 2 * to_wh[0] and from_wh[1] > 2 * to_wh[1]:
-        yield (from_wh := (from_wh[0] // 2, from_wh[1] // 2))
+        # A slight reduction blurs by about a pixel, so it goes before the halving, not after.
+        slight = all(now < 2 * SLIGHT_RATIO * end for now, end in zip(from_wh, to_wh, strict=True))
+        from_wh = (2 * to_wh[0], 2 * to_wh[1]) if slight else (from_wh[0] // 2, from_wh[1] // 2)
+        yield from_wh
     if from_wh != to_wh:
         yield to_wh
 

@@ -91,6 +91,21 @@ def test_a_gain_does_not_amplify_the_rounding_of_a_reduced_frame():
     assert np.abs(CorrectedPicture(ArrayPicture(image), maps).bgr((100, 60)) - exact).max() < 0.6
 
 
+@pytest.mark.parametrize("frame_wh", [(1360, 765), (2704, 1520), (1456, 1088)])
+def test_a_frame_just_over_a_halving_is_reduced_as_sharply_as_by_averaging(scene, frame_wh):
+    from edge.pipeline.geometry import resize, scaled_to
+
+    frame, size_wh = (
+        np.tile(scene, (3, 3, 1))[: frame_wh[1], : frame_wh[0]],
+        scaled_to(frame_wh, 640),
+    )
+    ours, averaged = (
+        resize(frame, size_wh),
+        cv2.resize(frame, size_wh, interpolation=cv2.INTER_AREA),
+    )
+    assert cv2.Laplacian(ours, cv2.CV_32F).std() > 0.9 * cv2.Laplacian(averaged, cv2.CV_32F).std()
+
+
 def test_overlap_keeps_order_and_raises_after_the_good_results():
     def items():
         yield from range(20)
