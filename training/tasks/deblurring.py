@@ -17,6 +17,8 @@ SIDE_PX = 96
 SIGMAS_PX = (0.4, 1.7)
 """At the size that the network sees: 1.2 to 5.1 pixels of a 1080p frame."""
 SHARP_SHARE = 0.12
+MAX_REDUCTION = 1.9
+"""Before it is spoilt. That gives a compressed image back the fine detail that a camera sees."""
 
 
 class DeblurringTask(RestorationTask):
@@ -36,10 +38,11 @@ class DeblurringTask(RestorationTask):
     ) -> Pair:
         # A frame is spoilt at full size and only then reduced, which averages its noise.
         window_px = min(round(SIDE_PX * rng.uniform(1.5, 2.4)), *clear.shape[:2])
-        window = random_window(rng, clear, window_px, window_px)
-        spoilt = clear = clear[window]
+        cut_px = min(round(window_px * rng.uniform(1, MAX_REDUCTION)), *clear.shape[:2])
+        window = random_window(rng, clear, cut_px, cut_px)
+        spoilt = clear = resize(clear[window], (window_px, window_px))
         if twin is not None:
-            spoilt = twin[window]
+            spoilt = resize(twin[window], (window_px, window_px))
         elif rng.random() > SHARP_SHARE:
             spoilt = degrade.random_blur(clear, rng, rng.uniform(*SIGMAS_PX) * window_px / SIDE_PX)
             spoilt = degrade.noise(spoilt, rng, rng.uniform(0, 4))
